@@ -1,0 +1,56 @@
+"""Settings: keywords or flags first, then `BACKGLANCE_*` variables, then `.env`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from platformdirs import user_data_path
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from backglance.errors import InputError
+
+EMBEDDED_MODEL = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
+
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="BACKGLANCE_",
+        env_file=".env",
+        env_file_encoding="utf-8-sig",
+        env_ignore_empty=True,
+        extra="ignore",
+        frozen=True,
+    )
+
+    home: Folder = user_data_path("backglance")
+    chroma_url: str | None = None
+
+    base_url: str | None = None
+    model: str | None = None
+    api_key: SecretStr | None = None
+    timeout: float = Field(default=180, gt=0)
+    concurrency: int = Field(default=32, ge=1)
+
+    profile: Annotated[Literal["capable", "small"] | None, AnyCase] = None
+    method: Annotated[str, AnyCase] = "backglance"
+    ablate: Annotated[str, AnyCase] = ""
+
+    image_embedder: str = "google/siglip-base-patch16-224"
+    text_embedder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    speech_model: str = "openai/whisper-base"
+
+
+def load_settings(**overrides: Any) -> Settings:
+    """Read the settings; an override of None counts as not given."""
+    if unknown := overrides.keys() - Settings.model_fields.keys():
+        raise InputError(f"Unknown setting: {', '.join(sorted(unknown))}.")
+    try:
+        return Settings(**{name: value for name, value in overrides.items() if value is not None})
+    except UnicodeDecodeError as error:
+        raise InputError(".env is not UTF-8 text. Save it as UTF-8.") from error
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"Setting {problem['loc'][0]}: {problem['msg']}.") from None
