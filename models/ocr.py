@@ -1,0 +1,198 @@
+"""Text in pictures, read with RapidOCR's two models.
+
+Its ready-made pipeline enlarges every picture and reads every line each time. Video repeats
+itself, so here the two steps are separate: find lines, then read only those that are new.
+"""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from backglance.models.runtime import Lazy
+from backglance.video.images import Box, Image
+
+Quad = NDArray[np.float32]  # Four corners in pixels, clockwise from the top left.
+
+# Pixels given to the line finder, whose cost grows with them.
+COARSE_PIXELS = 512 * 288
+FINE_PIXELS = 960 * 544
+CAREFUL_PIXELS = 1920 * 1088
+
+SMALL_PRINT = 10  # At this height in the finder's picture, lines begin to be missed or merged.
+LINE_HEIGHT = 48  # What the recogniser expects.
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str
+    box: Box
+    score: float
+
+
+class TextReader:
+    def __init__(self) -> None:
+        self._engine = Lazy(_Engine)
+
+    def read(self, image: Image) -> list[Line]:
+        """Every line, in reading order, whatever it costs. A small picture is enlarged."""
+        enlarged = min(max(_scale_to(image, FINE_PIXELS), 1), 4)
+        # A crop may cut close to the letters, and the finder needs to see around them.
+        quads = self._engine().find(
+            image, min(enlarged, _scale_to(image, CAREFUL_PIXELS)), margin=32
+        )
+        lines = [self._engine().recognise(image, quad) for quad in quads]
+        return _in_reading_order([line for line in lines if line.score >= 0.6])
+
+    def skim(self, image: Image, before: tuple[Image, list[Line]] | None = None) -> list[Line]:
+        """The clear lines of a frame, cheaply, given the frame read before it and its lines."""
+        earlier, known = before if before and before[0].shape == image.shape else (None, [])
+        if earlier is not None and cv2.norm(image, earlier, cv2.NORM_INF) == 0:
+            return list(known)
+        kept = [line for line in known if not _changed(image, earlier, line.box)]
+
+        def unread(scale: float) -> list[Quad]:
+            quads = self._engine().find(image, scale)
+            return [quad for quad in quads if _needs_reading(quad, image, earlier, kept)]
+
+        fine = min(_scale_to(image, FINE_PIXELS), 1.5)
+        coarse = min(max(_scale_to(image, COARSE_PIXELS), 0.4), fine)
+        quads = unread(coarse)
+        small = [
+            quad
+            for quad in quads
+            if _size(quad)[1] * coarse < SMALL_PRINT
+            and _is_wide(quad)
+            and _changed(image, earlier, _box(quad, image))
+        ]
+        if len(small) >= 4 and fine > 1.2 * coarse:  # A page of small print, not a lone logo.
+            quads = unread(fine)
+        new = [line for q in quads if _is_clear(line := self._engine().recognise(image, q))]
+        kept = [old for old in kept if all(_share(old.box, line.box) < 0.5 for line in new)]
+        return _in_reading_order(kept + new)
+
+
+class _Engine:
+    def __init__(self) -> None:
+        from rapidocr.ch_ppocr_det.utils import DBPostProcess
+        from rapidocr.ch_ppocr_rec.utils import CTCLabelDecode
+        from rapidocr.utils.process_img import get_rotate_crop_image
+
+        self._finder, self._recogniser = _session("det"), _session("rec")
+        self._outline = DBPostProcess(box_thresh=0.5, unclip_ratio=1.6, use_dilation=True)
+        self._straighten = get_rotate_crop_image
+        alphabet = self._recogniser.get_modelmeta().custom_metadata_map["character"]
+        self._spell = CTCLabelDecode(alphabet.splitlines())
+
+    def find(self, image: Image, scale: float, margin: int = 0) -> list[Quad]:
+        height, width = image.shape[:2]
+        size = [max(round(side * scale / 32), 1) * 32 for side in (width, height)]
+        method = cv2.INTER_AREA if scale < 0.5 else cv2.INTER_LINEAR
+        picture = cv2.resize(image, size, interpolation=method)
+        if margin:
+            colour = np.median(picture[[0, -1]], axis=(0, 1)).tolist()
+            picture = cv2.copyMakeBorder(
+                picture, margin, margin, margin, margin, cv2.BORDER_CONSTANT, value=colour
+            )
+        heat = _run(self._finder, picture)[
+            ..., margin : margin + size[1], margin : margin + size[0]
+        ]
+        quads, _ = self._outline(heat, (height, width))
+        return list(quads.astype(np.float32))
+
+    def recognise(self, image: Image, quad: Quad) -> Line:
+        strip = self._straighten(image, quad)
+        # Widths come in steps, since the runtime plans afresh for each new shape.
+        width = math.ceil(LINE_HEIGHT * strip.shape[1] / strip.shape[0] / 16) * 16
+        [(text, score)], _ = self._spell(
+            _run(self._recogniser, cv2.resize(strip, (min(width, 4096), LINE_HEIGHT)))
+        )
+        return Line(text.strip(), _box(quad, image), float(score) if text.strip() else 0.0)
+
+
+def _session(task: str) -> Any:
+    import onnxruntime
+    import rapidocr
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    # Idle threads would spin on the cores that torch needs next.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    model = max(Path(rapidocr.__file__).parent.glob(f"models/PP-OCRv*_{task}_*.onnx"))
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def _run(session: Any, picture: NDArray[Any]) -> Any:
+    pixels = cv2.dnn.blobFromImage(picture, 1 / 127.5, mean=(127.5,) * 3, swapRB=True)
+    return session.run(None, {"x": pixels})[0]
+
+
+def _needs_reading(quad: Quad, image: Image, earlier: Image | None, kept: list[Line]) -> bool:
+    box = _box(quad, image)
+    if _changed(image, earlier, box):
+        return True
+    # A still shape without a line was no text last time, unless the finder missed it then.
+    return _is_wide(quad) and all(_share(line.box, box) < 0.3 for line in kept)
+
+
+def _changed(image: Image, earlier: Image | None, box: Box) -> bool:
+    """Whether a stroke came or went in the box, judged against the box's own contrast."""
+    if earlier is None:
+        return True
+    height, width = image.shape[:2]
+    rows = slice(int(box.y0 * height), math.ceil(box.y1 * height))
+    columns = slice(int(box.x0 * width), math.ceil(box.x1 * width))
+    now, then = (cv2.blur(picture[rows, columns], (2, 2)) for picture in (image, earlier))
+    contrast = int(np.ptp(now, axis=(0, 1)).max())
+    # A flat box counts as changed, or a line that fades out slowly would be kept for ever.
+    return contrast < 16 or cv2.norm(now, then, cv2.NORM_INF) > 0.2 * contrast
+
+
+def _is_clear(line: Line) -> bool:
+    """Textures read as a character or two, so the shorter a line, the surer it must be."""
+    characters = sum(character.isalnum() for character in line.text)
+    if characters == 1:
+        large = line.box.y1 - line.box.y0 > 0.08  # A countdown, or a score.
+        return large and line.text.isdigit() and line.score >= 0.99
+    return characters > 1 and line.score >= (0.8 if characters > 3 else 0.9)
+
+
+def _in_reading_order(lines: list[Line]) -> list[Line]:
+    rows: list[list[Line]] = []
+    for line in sorted(lines, key=lambda line: line.box.y0 + line.box.y1):
+        first = rows[-1][0].box if rows else None
+        if first and line.box.y0 < (first.y0 + first.y1) / 2:
+            rows[-1].append(line)
+        else:
+            rows.append([line])
+    return [line for row in rows for line in sorted(row, key=lambda line: line.box.x0)]
+
+
+def _scale_to(image: Image, pixels: int) -> float:
+    return math.sqrt(pixels / (image.shape[0] * image.shape[1]))
+
+
+def _size(quad: Quad) -> tuple[float, float]:
+    return math.dist(quad[0], quad[1]), math.dist(quad[0], quad[3])
+
+
+def _is_wide(quad: Quad) -> bool:
+    width, height = _size(quad)
+    return width > 2 * height
+
+
+def _box(quad: Quad, image: Image) -> Box:
+    corners = quad.astype(float) / (image.shape[1], image.shape[0])
+    return Box(*corners.min(axis=0).tolist(), *corners.max(axis=0).tolist())
+
+
+def _share(box: Box, other: Box) -> float:
+    """How much of `box` lies inside `other`."""
+    width = max(min(box.x1, other.x1) - max(box.x0, other.x0), 0)
+    height = max(min(box.y1, other.y1) - max(box.y0, other.y0), 0)
+    return width * height / ((box.x1 - box.x0) * (box.y1 - box.y0))

@@ -1,0 +1,192 @@
+"""Speech: Silero finds the voice, Whisper writes it down.
+
+Whisper's encoder runs in torch, which has bfloat16 and the GPU. Its decoder, which works a token
+at a time, runs in CTranslate2, where that costs a quarter as much.
+"""
+
+import hashlib
+import itertools
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+from numpy.typing import NDArray
+
+from backglance.errors import InputError
+from backglance.models.runtime import Lazy, device, fetch, load_model, pretrained
+from backglance.video.source import Cue
+
+Sound = NDArray[np.float32]  # Mono, at RATE.
+Span = tuple[float, float]
+
+RATE = 16_000
+LONGEST = 30  # Seconds that Whisper hears at once.
+BATCH = 8
+SILENT_PEAK = 1e-4  # About three steps of 16-bit sound.
+WORTH_RESUMING = 2.0  # Seconds of voice left when Whisper stops early.
+
+_SEGMENT = re.compile(r"<\|([\d.]+)\|>([^<]+)(?:<\|([\d.]+)\|>)?")
+_LOOP = re.compile(r"(.{2,80}?)\1{5,}")
+_NOISE_LABEL = re.compile(r"\W*|[\[(*♪].*[\])*♪]")  # Such as "[Music]".
+_SENTENCE_END = re.compile(
+    r"(?<=[.?!؟।])(?<!\b[A-Z]\.)(?<!\b[DMS][rst]\.)(?<!Mrs\.) |(?<=[。？！])"
+)
+
+
+class Listener:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._voice_detector = Lazy(_load_voice_detector)
+        self._encoder = Lazy(self._load_encoder)
+        self._processor = Lazy(lambda: pretrained("AutoProcessor", name))
+        self._decoder = Lazy(lambda: _load_decoder(Path(fetch(name))))
+
+    def voiced(self, sound: Sound) -> list[Span]:
+        """The start and end, in seconds, of each stretch of speech."""
+        if np.abs(sound).max(initial=0) < SILENT_PEAK:
+            return []
+        vad = self._voice_detector()
+        options = vad.VadOptions(
+            min_speech_duration_ms=150, min_silence_duration_ms=300, speech_pad_ms=150
+        )
+        found = vad.get_speech_timestamps(sound, options, RATE)
+        return [(span["start"] / RATE, span["end"] / RATE) for span in found]
+
+    def transcribe(self, sounds: Sequence[Sound]) -> list[list[Cue]]:
+        """The sentences of each sound, in its own language, timed from its start."""
+        if any(len(sound) > LONGEST * RATE for sound in sounds):
+            raise ValueError(f"A sound to transcribe may last {LONGEST} seconds at most.")
+        voices = [self.voiced(sound) for sound in sounds]
+        segments: list[list[Cue]] = [[] for _ in sounds]
+        waiting = [(index, 0.0) for index, voice in enumerate(voices) if voice]
+        while waiting:
+            batch, waiting = waiting[:BATCH], waiting[BATCH:]
+            texts = self._whisper([sounds[index][round(at * RATE) :] for index, at in batch])
+            for (index, at), text in zip(batch, texts, strict=True):
+                end = len(sounds[index]) / RATE
+                segments[index] += parse_segments(text, at, end)
+                # Whisper may stop at a pause, and expects to be given the rest.
+                reached = segments[index][-1].end if segments[index] else at
+                left = sum(stop - start for start, stop in _within(voices[index], reached, end))
+                if reached > at + 1 and left > WORTH_RESUMING:
+                    waiting.append((index, reached))
+        return [sentences(heard, voice) for heard, voice in zip(segments, voices, strict=True)]
+
+    def _whisper(self, sounds: list[Sound]) -> list[str]:
+        """Each sound's text with Whisper's time marks, or "" where it doubts there was speech."""
+        encoder, processor, decoder = self._encoder(), self._processor(), self._decoder()
+        import ctranslate2
+        import torch
+
+        features = processor.feature_extractor(sounds, sampling_rate=RATE, return_tensors="pt")
+        with torch.no_grad():  # One at a time is as fast, in less memory.
+            states = [
+                encoder(one.to(device(), encoder.dtype)).last_hidden_state.float().cpu()
+                for one in features.input_features.split(1)
+            ]
+        encoded = ctranslate2.StorageView.from_array(torch.cat(states).contiguous().numpy())
+        prompts = [["<|startoftranscript|>"] for _ in sounds]
+        if decoder.is_multilingual:
+            for prompt, languages in zip(prompts, decoder.detect_language(encoded), strict=True):
+                prompt += [languages[0][0], "<|transcribe|>"]
+        results = decoder.generate(
+            encoded,
+            prompts,
+            beam_size=1,
+            max_initial_timestamp_index=50,
+            return_scores=True,
+            return_no_speech_prob=True,
+        )
+        return [
+            ""
+            if result.no_speech_prob > 0.6 and result.scores[0] < -1  # Whisper's own rule.
+            else processor.tokenizer.decode(result.sequences_ids[0], decode_with_timestamps=True)
+            for result in results
+        ]
+
+    def _load_encoder(self) -> Any:
+        if pretrained("AutoConfig", self.name).model_type != "whisper":
+            raise InputError(f"Speech model {self.name!r} is not a Whisper model.")
+        return load_model("WhisperModel", self.name).encoder
+
+
+def parse_segments(text: str, start: float, end: float) -> list[Cue]:
+    """Whisper's `<|0.00|> words<|1.50|>` for the sound from `start` to `end`, without loops."""
+    segments = [
+        Cue(
+            start + float(opens),
+            min(start + float(closes), end) if closes else end,
+            _LOOP.sub(r"\1", words).replace("\N{REPLACEMENT CHARACTER}", ""),
+        )
+        for opens, words, closes in _SEGMENT.findall(text)
+        if not _NOISE_LABEL.fullmatch(words.strip())
+    ]
+    runs = [list(run) for _, run in itertools.groupby(segments, key=lambda cue: cue.text)]
+    kept = [cue for run in runs for cue in (run if len(run) <= 3 else run[:1])]
+    return [cue for cue in kept if cue.start < cue.end]
+
+
+def sentences(segments: list[Cue], voice: list[Span]) -> list[Cue]:
+    """Recut segments into sentences that lie on the voice; words with none under them go."""
+    cues: list[Cue] = []
+    for segment in segments:
+        for piece in _timed_pieces(segment, voice):
+            if cues and _runs_on(cues[-1], piece):
+                cues[-1] = Cue(cues[-1].start, piece.end, cues[-1].text + piece.text)
+            else:
+                cues.append(piece)
+    return [Cue(cue.start, cue.end, cue.text.strip()) for cue in cues]
+
+
+def _timed_pieces(segment: Cue, voice: list[Span]) -> Iterator[Cue]:
+    """Share a segment's voiced time among its sentences, by their length."""
+    spans = _within(voice, segment.start, segment.end)
+    if not spans:
+        return
+    pieces = [piece for piece in _SENTENCE_END.split(segment.text) if piece.strip()]
+    spoken = np.cumsum([0, *(end - start for start, end in spans)])
+    cuts = np.cumsum([0, *map(len, pieces)])
+    times = np.interp(cuts / cuts[-1] * spoken[-1], np.repeat(spoken, 2)[1:-1], np.ravel(spans))
+    for piece, (start, end) in zip(pieces, itertools.pairwise(times), strict=True):
+        yield Cue(float(start), float(end), piece)
+
+
+def _runs_on(cue: Cue, following: Cue) -> bool:
+    """Whether a sentence goes on; the limits cut speech that Whisper left unpunctuated."""
+    unfinished = not _SENTENCE_END.search(cue.text + " ")
+    return unfinished and following.start - cue.end < 1 and following.end - cue.start < 15
+
+
+def _within(spans: list[Span], start: float, end: float) -> list[Span]:
+    clipped = ((max(opens, start), min(closes, end)) for opens, closes in spans)
+    return [(opens, closes) for opens, closes in clipped if opens < closes]
+
+
+def _load_voice_detector() -> Any:
+    from faster_whisper import vad
+
+    vad.get_vad_model()
+    return vad
+
+
+def _load_decoder(source: Path) -> Any:
+    """The model in CTranslate2's format, converted on first use and kept beside the downloads."""
+    import ctranslate2
+    import torch
+    from huggingface_hub import cached_assets_path
+
+    files = sorted((str(file.resolve()), file.stat().st_mtime) for file in source.iterdir())
+    cache = cached_assets_path("backglance", "whisper")
+    converted = cache / hashlib.sha256(repr(files).encode()).hexdigest()[:16]
+    with FileLock(cache / "lock"):
+        if not converted.exists():
+            with tempfile.TemporaryDirectory(dir=cache) as scratch:
+                converter = ctranslate2.converters.TransformersConverter(str(source))
+                Path(converter.convert(f"{scratch}/model", quantization="int8")).rename(converted)
+    return ctranslate2.models.Whisper(
+        str(converted), compute_type="auto", intra_threads=torch.get_num_threads()
+    )
