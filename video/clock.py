@@ -1,0 +1,28 @@
+"""Times as people type and read them."""
+
+import math
+import re
+
+from backglance.errors import InputError
+
+_TIME = re.compile(r"(\d+(:[0-5]\d){0,2})(\.\d*)?|\.\d+")
+
+
+def parse_time(value: str | float) -> float:
+    """Seconds from a number, `M:SS` or `H:MM:SS`."""
+    seconds = math.nan
+    if not isinstance(value, str):
+        seconds = float(value)
+    elif _TIME.fullmatch(value.strip()):
+        fields = reversed(value.split(":"))
+        seconds = sum(float(field) * 60**place for place, field in enumerate(fields))
+    if not 0 <= seconds < math.inf:
+        raise InputError(f"{value!r:.40} is not a time. Give seconds, M:SS or H:MM:SS.")
+    return seconds
+
+
+def clock(seconds: float) -> str:
+    """`1:05` or `1:02:03`, rounded down as a player does."""
+    minutes, second = divmod(int(seconds), 60)
+    hour, minute = divmod(minutes, 60)
+    return f"{hour}:{minute:02}:{second:02}" if hour else f"{minute}:{second:02}"
