@@ -31,6 +31,7 @@ class Settings(BaseSettings):
     base_url: str | None = None
     model: str | None = None
     api_key: SecretStr | None = None
+    adapter: Folder | None = None
     timeout: float = Field(default=180, gt=0)
     concurrency: int = Field(default=32, ge=1)
 
