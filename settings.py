@@ -38,6 +38,7 @@ class Settings(BaseSettings):
     profile: Annotated[Literal["capable", "small"] | None, AnyCase] = None
     method: Annotated[str, AnyCase] = "backglance"
     ablate: Annotated[str, AnyCase] = ""
+    hearing: bool = True
 
     image_embedder: str = "google/siglip-base-patch16-224"
     text_embedder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

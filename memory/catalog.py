@@ -1,0 +1,62 @@
+"""The card that describes each stored source. Reading cards needs no Chroma import."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from backglance.errors import StoreError
+from backglance.settings import Settings
+
+FORMAT = 1
+CARD_FILE = "card.json"
+
+
+class Card(BaseModel):
+    format: int = FORMAT
+    id: str
+    name: str
+    location: str
+    duration: float = 0.0
+    watched: float = 0.0
+    live: bool = False
+    image_embedder: str
+    text_embedder: str
+    observers: list[str] = []  # The models that have written notes on this source.
+    details: dict[str, Any] = {}  # What the source needs to be opened again.
+
+    def check(self, settings: Settings) -> None:
+        """Refuse a store that this version, or these embedding models, would misread."""
+        if self.format > FORMAT:
+            raise StoreError(
+                f"The memory of {self.name} has format {self.format}, and this Backglance reads "
+                f"up to {FORMAT}. Upgrade Backglance."
+            )
+        for setting in ("image_embedder", "text_embedder"):
+            stored, wanted = getattr(self, setting), getattr(settings, setting)
+            if stored != wanted:
+                raise StoreError(
+                    f"The memory of {self.name} was built with {stored}, not {wanted}. Set "
+                    f"BACKGLANCE_{setting.upper()} back, or run `backglance forget` on it."
+                )
+
+
+def store_folder(settings: Settings, source_id: str) -> Path:
+    return settings.home / "sources" / source_id
+
+
+def read_card(path: Path) -> Card:
+    try:
+        return Card.model_validate_json(path.read_bytes())
+    except ValueError as error:
+        raise StoreError(f"{path} is damaged, or from a newer Backglance.") from error
+
+
+def cards(settings: Settings) -> list[Card]:
+    if settings.chroma_url:
+        from backglance.memory.chroma import server_cards
+
+        found = server_cards(settings.chroma_url)
+    else:
+        found = [read_card(path) for path in (settings.home / "sources").glob(f"*/{CARD_FILE}")]
+    return sorted(found, key=lambda card: (card.name, card.id))

@@ -1,0 +1,71 @@
+"""Opening Chroma safely, embedded or as a server."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import chromadb
+import httpx
+from chromadb.api import ClientAPI
+from chromadb.api.models.Collection import Collection
+from chromadb.errors import ChromaError
+from filelock import FileLock
+
+from backglance.errors import StoreError
+from backglance.memory.catalog import Card
+
+CARDS = "backglance-cards"
+
+
+def _quiet() -> chromadb.Settings:
+    return chromadb.Settings(anonymized_telemetry=False)
+
+
+@contextmanager
+def embedded(folder: Path) -> Iterator[ClientAPI]:
+    """Lock, open, work, close: two processes in one embedded store corrupt it."""
+    try:
+        with FileLock(folder / "chroma.lock"):
+            client = chromadb.PersistentClient(folder / "chroma", _quiet())
+            try:
+                yield client
+            finally:
+                client.close()  # type: ignore[attr-defined]
+    except (ChromaError, OSError) as error:
+        raise StoreError(f"Cannot use the memory in {folder}: {error}") from error
+
+
+@cache
+def _connect(url: str) -> ClientAPI:
+    address = urlsplit(url)
+    secure = address.scheme == "https"
+    port = address.port or (443 if secure else 80)
+    try:
+        return chromadb.HttpClient(address.hostname or url, port, secure, settings=_quiet())
+    except ValueError as error:
+        raise StoreError(f"Cannot reach the Chroma server at {address.hostname}:{port}.") from error
+
+
+@contextmanager
+def server(url: str) -> Iterator[ClientAPI]:
+    try:
+        yield _connect(url)
+    except (ChromaError, httpx.HTTPError) as error:
+        raise StoreError(f"The Chroma server failed: {error}") from error
+
+
+def collection(client: ClientAPI, name: str) -> Collection:
+    # Each opening replays the log since the last sync, so sync often.
+    return client.get_or_create_collection(
+        name,
+        configuration={"hnsw": {"space": "cosine", "sync_threshold": 200}},
+        embedding_function=None,
+    )
+
+
+def server_cards(url: str, source_id: str | None = None) -> list[Card]:
+    with server(url) as client:
+        documents = collection(client, CARDS).get(ids=source_id)["documents"]
+    return [Card.model_validate_json(document) for document in documents or []]

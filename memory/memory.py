@@ -1,0 +1,116 @@
+"""A source's memory as one model sees it: the shared glance layers and that model's notes."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import get_args
+
+from chromadb.api import ClientAPI
+from filelock import Timeout
+
+from backglance.memory.index import Index
+from backglance.memory.records import TRACK_LAYERS, Entry, Layer, Mark, Track
+from backglance.memory.store import Store
+from backglance.memory.view import View
+
+LAYERS: tuple[Layer, ...] = get_args(Layer)
+NOTED = {"notes", "forest", *TRACK_LAYERS["notes"]}
+
+
+class Memory:
+    def __init__(self, store: Store, notes_key: str, speech_key: str) -> None:
+        self.store, self.speech_key = store, speech_key
+        self._keys = dict.fromkeys(NOTED, notes_key) | {"speech": speech_key}
+        self._indexes = {layer: Index() for layer in LAYERS}
+        self._marks: dict[Track, Mark] = {}
+        self._revision: str | None = None
+        self._lock = threading.RLock()
+
+    @property
+    def has_read(self) -> bool:
+        return bool(self._marks)
+
+    def mark(self, track: Track) -> Mark:
+        return self._marks.get(track, Mark())
+
+    def view(self, at: float, since: float = 0.0) -> View:
+        return View(self._indexes, at, since, self.mark("glance").gaps)
+
+    def refresh(self) -> None:
+        """Take in what other writers have committed."""
+        with self._lock:
+            revision = self.store.revision()
+            if (revision is None or revision != self._revision) and self.store.card():
+                with self.store.open() as client:
+                    self._load(client)
+
+    @contextmanager
+    def writing(self, track: Track, wait: float = 0.0) -> Iterator[bool]:
+        """Become the track's one writer; False if another still is after `wait` seconds."""
+        lock = self.store.lock(self._stored_name(track))
+        try:
+            lock.acquire(timeout=wait)
+        except Timeout:
+            yield False
+            return
+        try:
+            with self._lock, self.store.open() as client:
+                self._load(client)
+                for layer in TRACK_LAYERS[track]:
+                    names = self._stored_name(layer), self._stored_name(track)
+                    self.store.drop_unmarked(client, *names, self.mark(track).batch)
+            yield True
+        finally:
+            lock.release()
+
+    def stage(self, entries: Sequence[Entry]) -> None:
+        """Let this process see records ahead of their commit."""
+        for layer, group in _by_layer(entries).items():
+            self._indexes[layer].add(group)
+
+    def commit(self, track: Track, entries: Sequence[Entry], mark: Mark) -> None:
+        batch = self.mark(track).batch + 1
+        counters = {"batch": batch, "rewrites": self.mark(track).rewrites}
+        self._write(track, entries, mark.model_copy(update=counters), batch)
+
+    def fill(self, track: Track, entries: Sequence[Entry]) -> None:
+        """Replace blank records. Batch 0 always counts, so a crash here cannot lose them."""
+        mark = self.mark(track)
+        self._write(track, entries, mark.model_copy(update={"rewrites": mark.rewrites + 1}), 0)
+
+    def _write(self, track: Track, entries: Sequence[Entry], mark: Mark, batch: int) -> None:
+        groups = {self._stored_name(layer): group for layer, group in _by_layer(entries).items()}
+        with self._lock, self.store.open() as client:
+            self._load(client)
+            self._revision = self.store.write(client, self._stored_name(track), mark, groups, batch)
+            self.stage(entries)
+            self._marks[track] = mark
+
+    def _load(self, client: ClientAPI) -> None:
+        revision = self.store.revision()
+        if revision is not None and revision == self._revision:
+            return
+        marks = self.store.marks(client)
+        for track, layers in TRACK_LAYERS.items():
+            name = self._stored_name(track)
+            seen, mark = self.mark(track), marks.get(name, Mark())
+            if mark == seen:
+                continue
+            after = seen.batch if mark.rewrites == seen.rewrites else 0
+            for layer in layers:
+                collection = self._stored_name(layer)
+                for page in self.store.read(client, collection, layer, name, after, mark.batch):
+                    self._indexes[layer].add(page)
+            self._marks[track] = mark
+        self._revision = revision
+
+    def _stored_name(self, name: str) -> str:
+        return f"{name}-{self._keys[name]}" if name in self._keys else name
+
+
+def _by_layer(entries: Sequence[Entry]) -> dict[Layer, list[Entry]]:
+    groups: dict[Layer, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        groups[entry.record.layer].append(entry)
+    return groups

@@ -1,0 +1,69 @@
+"""What memory holds. A record never changes meaning once written; later ones build on it."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+from backglance.video.source import Gap
+
+Vector = NDArray[np.float32]
+Layer = Literal[
+    "frames", "screen_text", "speech", "observations", "episodes", "pins", "entities", "dialogue"
+]
+Track = Literal["glance", "speech", "notes", "forest", "dialogue"]
+
+# A track is one writer with its own watermark.
+TRACK_LAYERS: dict[Track, tuple[Layer, ...]] = {
+    "glance": ("frames", "screen_text"),
+    "speech": ("speech",),
+    "notes": ("observations", "episodes", "pins", "entities"),
+    "forest": ("pins",),
+    "dialogue": ("dialogue",),
+}
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    id: str
+    layer: Layer
+    start: float
+    end: float
+    known_at: float  # The latest stream time among the record's inputs.
+    text: str = ""
+    children: list[str] = []
+    data: dict[str, Any] = {}
+
+
+class Entry(NamedTuple):
+    record: Record
+    vector: Vector
+
+
+class Mark(BaseModel):
+    """A track's watermark. Saving it is what makes a batch count."""
+
+    through: float = -1.0
+    ended_at: float | None = None  # The source's stated length when the track reached its end.
+    batch: int = 0
+    rewrites: int = 0
+    gaps: list[Gap] = []
+    state: dict[str, Any] = {}
+
+
+@dataclass(frozen=True, order=True)
+class Span:
+    start: float
+    end: float
+
+    @property
+    def middle(self) -> float:
+        return (self.start + self.end) / 2
+
+
+def record_id(layer: Layer, time: float, suffix: str = "") -> str:
+    """Ids follow from layer and time, so writing a batch twice stores it once."""
+    return f"{layer}:{round(time * 1000):012d}" + (f":{suffix}" if suffix else "")

@@ -1,0 +1,58 @@
+"""The models that one library uses. Each is made when first needed."""
+
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from backglance.models.detector import Detector
+from backglance.models.embedders import ImageEmbedder, TextEmbedder
+from backglance.models.ocr import TextReader
+from backglance.models.speech import Listener
+from backglance.settings import Settings
+
+if TYPE_CHECKING:
+    from backglance.models.chat import Chat
+
+T = TypeVar("T")
+
+
+class Models:
+    """Keywords supply ready-made models in place of those that the settings name."""
+
+    def __init__(self, settings: Settings, **ready: Any) -> None:
+        self._settings = settings
+        self._made = ready
+        self._lock = threading.RLock()
+
+    @property
+    def chat(self) -> "Chat":
+        from backglance.models.chat import open_chat
+
+        return self._once("chat", lambda: open_chat(self._settings))
+
+    @property
+    def pictures(self) -> ImageEmbedder:
+        return self._once("pictures", lambda: ImageEmbedder(self._settings.image_embedder))
+
+    @property
+    def meanings(self) -> TextEmbedder:
+        return self._once("meanings", lambda: TextEmbedder(self._settings.text_embedder))
+
+    @property
+    def reader(self) -> TextReader:
+        return self._once("reader", TextReader)
+
+    @property
+    def listener(self) -> Listener:
+        return self._once("listener", lambda: Listener(self._settings.speech_model))
+
+    @property
+    def detector(self) -> Detector:
+        return self._once("detector", lambda: Detector(self._settings.detector, self.pictures))
+
+    def _once(self, name: str, make: Callable[[], T]) -> T:
+        with self._lock:
+            if name not in self._made:
+                self._made[name] = make()
+            made: T = self._made[name]
+            return made

@@ -1,0 +1,121 @@
+"""Speech: the video's subtitles if it has them, or else Whisper behind a voice detector."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from backglance.memory.records import Entry, Mark, Record, record_id
+from backglance.memory.view import View
+from backglance.video.sound import SPEECH_RATE, Sound
+from backglance.video.source import Cue
+from backglance.watch.job import Batcher, Job
+
+WINDOW = 28.0  # Whisper costs the same for any sound up to 30 s.
+BATCH = 4
+
+
+class Window(NamedTuple):
+    start: float
+    end: float
+    known_at: float
+    sound: Sound | None  # None where nobody speaks.
+    last: bool
+
+
+def hear(job: Job) -> None:
+    subtitles = job.source.subtitles()
+    windows = _windows(job, job.memory.mark("speech").state.get("cursor", 0.0), subtitles)
+    with Batcher(job, "speech") as batcher:
+        while batch := list(islice(windows, BATCH)):
+            written = [
+                _record(cue, window.known_at, number)
+                for window in batch
+                for number, cue in enumerate(subtitles)
+                if window.start < cue.end and (cue.end <= window.end or window.last)
+            ]
+            batcher.add(job.embedded(written + _transcribed(job, batch)), _mark(job, batch[-1]))
+
+
+def open_speech(job: Job, view: View) -> list[Entry]:
+    """What was said by the view's time but is not in it yet: the sentence that is still open."""
+    mark = job.memory.mark("speech")
+    if not job.hearing or (mark.ended_at is not None and mark.through <= view.at):
+        return []
+    subtitles = job.source.subtitles()
+    start = max(view.at - WINDOW, view.since, view["speech"].end.max(initial=0.0))
+    written = [
+        _record(_said_by(cue, view.at), view.at, number)
+        for number, cue in enumerate(subtitles)
+        if start < cue.end and view.since <= cue.start < view.at
+    ]
+    sound = _unsubtitled_sound(job, start, view.at, subtitles)
+    voiced = sound is not None and job.models.listener.voiced(sound)
+    heard = _transcribed(job, [Window(start, view.at, view.at, sound, False)]) if voiced else []
+    return job.embedded(written + heard)
+
+
+def _unsubtitled_sound(job: Job, start: float, end: float, subtitles: Sequence[Cue]) -> Sound | None:
+    """None where there is nothing to hear, or where each file has subtitles of its own."""
+    files = [part for part in job.source.parts if part.start < end and part.end > start]
+    subtitled = all(any(p.start <= cue.start < p.end for cue in subtitles) for p in files)
+    silent = subtitled or start >= end or not job.source.has_sound
+    return None if silent else job.source.sound(start, end)
+
+
+def _said_by(cue: Cue, time: float) -> Cue:
+    """The part of a subtitle line that has been spoken, taking its pace as even."""
+    if cue.end <= time:
+        return cue
+    spoken = cue.text[: int(len(cue.text) * (time - cue.start) / (cue.end - cue.start)) + 1]
+    return Cue(cue.start, time, spoken.rpartition(" ")[0] if " " in cue.text else spoken)
+
+
+def _windows(job: Job, start: float, subtitles: Sequence[Cue]) -> Iterator[Window]:
+    """Stretches of sound, each cut at a pause so that no word is split."""
+    seen = job.memory.mark("glance")
+    ended = seen.ended_at == job.source.duration
+    horizon = seen.through if ended else min(job.until, seen.through)
+    while (limit := start + WINDOW) <= horizon or ended:
+        last = ended and limit >= horizon
+        end = limit = min(limit, horizon)
+        sound = _unsubtitled_sound(job, start, limit, subtitles)
+        voices = job.models.listener.voiced(sound) if sound is not None else []
+        if voices and not last and voices[-1][1] > WINDOW - 0.5 and voices[-1][0] > WINDOW / 2:
+            end, voices = start + voices[-1][0], voices[:-1]
+        spoken = sound[: round((end - start) * SPEECH_RATE)] if sound is not None and voices else None
+        yield Window(start, end, limit, spoken, last)
+        if last:
+            return
+        start = end
+
+
+def _transcribed(job: Job, windows: Sequence[Window]) -> list[Record]:
+    spoken = [window for window in windows if window.sound is not None]
+    sounds = [window.sound for window in windows if window.sound is not None]
+    return [
+        _record(Cue(window.start + cue.start, window.start + cue.end, cue.text), window.known_at, n)
+        for window, cues in zip(spoken, job.models.listener.transcribe(sounds), strict=True)
+        for n, cue in enumerate(cues)
+    ]
+
+
+def _record(cue: Cue, known_at: float, number: int) -> Record:
+    return Record(
+        id=record_id("speech", cue.start, str(number)),
+        layer="speech",
+        start=round(cue.start, 2),
+        end=min(round(cue.end, 2), known_at),
+        known_at=known_at,
+        text=cue.text,
+    )
+
+
+def _mark(job: Job, window: Window) -> Mark:
+    # Nothing more can be known until the next window is full.
+    through = window.end if window.last else math.ceil(window.end + WINDOW) - 2
+    return Mark(
+        through=through,
+        ended_at=job.source.duration if window.last else None,
+        state={"cursor": window.end},
+    )

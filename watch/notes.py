@@ -1,0 +1,159 @@
+"""The model's notes: observations and episode summaries, many calls in flight, stored in order.
+
+Each tick passes through two queues, first waiting for its observation and then for the summaries
+of the episodes it closed. What a call is shown never depends on how fast the others were.
+"""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+from langchain_core.runnables.config import ContextThreadPoolExecutor
+
+from backglance.memory.novelty import HISTORY
+from backglance.memory.records import Entry, Mark, Record, Span
+from backglance.memory.segmenters import Cutter
+from backglance.memory.snapshot import snapshot
+from backglance.memory.view import View
+from backglance.watch.features import DETECTORS, Features
+from backglance.watch.job import Batcher, Job
+from backglance.watch.observer import observe, weighed
+from backglance.watch.schedule import LAG, Moment, Schedule
+from backglance.watch.summaries import outline, summarise
+
+
+@dataclass
+class Tick:
+    time: float
+    last: bool
+    observation: Future[Record] | None = None
+    summaries: list[Future[list[Record]]] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
+
+
+def take_notes(job: Job, horizon: float, ended: bool) -> None:
+    """Bring the notes up to `horizon`, which is the source's end if `ended`."""
+    pool = ContextThreadPoolExecutor(job.models.chat.concurrency)
+    try:
+        with Batcher(job, "notes") as batcher:
+            NoteTaker(job, horizon, pool, batcher).run(ended)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+class NoteTaker:
+    def __init__(
+        self, job: Job, horizon: float, pool: ContextThreadPoolExecutor, batcher: Batcher
+    ) -> None:
+        self._job, self._horizon, self._pool, self._batcher = job, horizon, pool, batcher
+        self._folded = job.memory.mark("notes").through
+        stored, seen = job.memory.view(self._folded), job.memory.view(horizon)
+        self._schedule = Schedule(job.recipe, seen["frames"], stored["observations"])
+        self._features = Features(job, seen)
+        self._recent = deque(stored["observations"].latest(HISTORY), HISTORY)
+        self._observing: deque[Tick] = deque()
+        self._summarising: deque[Tick] = deque()
+        self._cutter = Cutter(DETECTORS[job.recipe.cut])
+        opened = float(stored["episodes"].end.max(initial=0.0))
+        for point in self._features.between(math.ceil(opened) - 1, self._folded):
+            if point.time >= opened:
+                self._cutter.push(point)
+
+    def run(self, ended: bool) -> None:
+        for tick in self._ticks(ended):
+            if (time := self._schedule.due(tick.time, tick.last)) is not None:
+                tick.observation = self._observe(Moment(time, tick.time))
+            self._observing.append(tick)
+            self._advance(-1.0, -1.0)
+        self._advance(math.inf, math.inf)
+
+    def _ticks(self, ended: bool) -> Iterator[Tick]:
+        for second in range(math.floor(self._folded) + 1, math.floor(self._horizon) + 1):
+            yield Tick(float(second), False)
+        if ended:
+            yield Tick(self._horizon, True)
+
+    def _observe(self, moment: Moment) -> Future[Record]:
+        job, notes = self._job, []
+        if job.recipe.structured:
+            tail, story = self._schedule.horizons()
+            self._advance(tail, story)
+            notes = snapshot(job.memory.view(tail), story=job.memory.view(story))
+        else:
+            calls = [tick.time for tick in self._observing if tick.observation]
+            self._advance(calls[-LAG] if len(calls) >= LAG else -1.0, -1.0)
+        call = self._pool.submit(observe, job, moment, self._schedule.previous, notes)
+        self._schedule.take(moment)
+        return call
+
+    def _advance(self, observed: float, summarised: float) -> None:
+        """Wait for the ticks up to these times, and take along any others that are ready."""
+        while self._observing or self._summarising:
+            waiting = self._summarising[0] if self._summarising else None
+            if waiting and all(call.done() for call in waiting.summaries):
+                self._store(self._summarising.popleft())
+            elif self._observing and self._can_fold(self._observing[0], observed):
+                self._fold(self._observing.popleft())
+            elif waiting and (waiting.time <= summarised or self._backlog() > LAG):
+                self._store(self._summarising.popleft())
+            else:
+                return
+
+    def _can_fold(self, tick: Tick, observed: float) -> bool:
+        ready = tick.time <= observed or not tick.observation or tick.observation.done()
+        return ready and self._backlog() <= LAG
+
+    def _backlog(self) -> int:
+        return sum(len(tick.summaries) for tick in self._summarising)
+
+    def _fold(self, tick: Tick) -> None:
+        job = self._job
+        if tick.observation:
+            observation = weighed(job, tick.observation.result(), list(self._recent))
+            self._recent.extend([observation] if observation.text else [])
+            tick.entries = job.embedded([observation])
+            job.memory.stage(tick.entries)
+        points = self._features.between(self._folded, tick.time)
+        closed = [span for point in points for span in self._cutter.push(point)]
+        for span in closed + self._cutter.wait(tick.time, tick.last):
+            episode, notes = outline(job, job.memory.view(tick.time), span)
+            tick.summaries.append(self._pool.submit(summarise, job, episode, notes))
+        self._folded = tick.time
+        self._summarising.append(tick)
+
+    def _store(self, tick: Tick) -> None:
+        job = self._job
+        entries = job.embedded([record for call in tick.summaries for record in call.result()])
+        job.memory.stage(entries)
+        ended_at = job.source.duration if tick.last else None
+        self._batcher.add(tick.entries + entries, Mark(through=tick.time, ended_at=ended_at))
+
+
+def fill_gaps(job: Job) -> None:
+    """Try the failed calls again. Episodes stay cut as they are."""
+
+    def again(blank: Record) -> list[Record]:
+        view = job.memory.view(blank.known_at)
+        if blank.layer == "episodes":
+            return summarise(job, *outline(job, view, Span(blank.start, blank.end)))
+        moment = Moment(blank.start, blank.known_at)
+        observation = observe(job, moment, blank.data["previous"], snapshot(view))
+        return [weighed(job, observation, view["observations"].latest(HISTORY))]
+
+    blanks = job.memory.view(job.until).failures
+    with ContextThreadPoolExecutor(job.models.chat.concurrency) as pool:
+        for first in range(0, len(blanks), LAG):
+            filled = pool.map(again, blanks[first : first + LAG])
+            job.memory.fill("notes", job.embedded([r for records in filled for r in records]))
+            job.advanced("notes", job.memory.mark("notes").through)
+
+
+def open_episode(job: Job, view: View) -> list[Entry]:
+    """The episode that is still running at the view's time, from its observations so far."""
+    opened = float(view["episodes"].end.max(initial=view.since))
+    episode, _ = outline(job, view, Span(opened, math.nextafter(view.at, math.inf)))
+    if job.recipe.cut == "never" or not episode.text:
+        return []
+    return job.embedded([episode.model_copy(update={"end": view.at})])

@@ -1,0 +1,94 @@
+"""DeltaStreamer's observer: two frames and a snapshot in, scene and delta out."""
+
+import re
+from collections.abc import Sequence
+
+from backglance.errors import ModelError, ModelUnavailableError
+from backglance.memory.novelty import HISTORY, salience
+from backglance.memory.records import Record, record_id
+from backglance.memory.snapshot import note_line
+from backglance.memory.words import FUNCTION_WORDS, terms
+from backglance.models.chat import Part, user
+from backglance.prompts import render
+from backglance.prompts.notes import Observation
+from backglance.prompts.times import without_times
+from backglance.video.source import FootageGone
+from backglance.watch.job import Job
+from backglance.watch.schedule import Moment
+
+NO_CHANGE = "no change"
+CAPTION_TOKENS, OBSERVATION_TOKENS = 32, 600
+
+
+def observe(job: Job, moment: Moment, previous: float | None, notes: Sequence[Record]) -> Record:
+    """One model call. If it fails the record is blank, and the next watch tries again."""
+    blank = Record(
+        id=record_id("observations", moment.time),
+        layer="observations",
+        start=moment.time,
+        end=moment.time,
+        known_at=moment.known_at,
+        children=[record_id("frames", moment.time)] if job.recipe.glance else [],
+        data={"previous": previous},
+    )
+    try:
+        if job.recipe.structured:
+            seen = _describe(job, moment.time, previous, notes)
+        else:
+            seen = Observation(scene=caption(job, moment.time))
+    except ModelUnavailableError:
+        raise
+    except (ModelError, FootageGone) as error:
+        return blank.model_copy(update={"data": blank.data | {"failure": str(error)}})
+    return blank.model_copy(update={"data": blank.data | seen.model_dump()})
+
+
+def caption(job: Job, time: float) -> str:
+    image = job.source.frames_at([time], job.recipe.frame_size)[0].image
+    request = [user(image, render("caption"))]
+    text = job.models.chat.text(request, max_tokens=CAPTION_TOKENS, background=True)
+    return re.split(r"(?<=[.!?])\s", text.strip())[0]
+
+
+def weighed(job: Job, observation: Record, earlier: Sequence[Record]) -> Record:
+    """Finish an observation against those before it: its text, its delta and its salience."""
+    if "failure" in observation.data:
+        return observation
+    fields = dict(observation.data)
+    recent = [record.data for record in earlier[-HISTORY:]]
+    if not job.recipe.structured:
+        fields |= _from_caption(fields["scene"], recent[-1]["scene"] if recent else "")
+    fields["delta"] = fields["delta"] if job.recipe.delta else ""
+    fields["salience"] = salience(fields, recent)
+    changed = job.recipe.structured and NO_CHANGE not in fields["delta"].lower()
+    parts = [fields["scene"], fields["delta"] if changed else "", *fields["actions"]]
+    if job.recipe.structured:
+        parts += [", ".join(fields["actors"] + fields["objects"]), *fields["text"]]
+    sentences = (part.strip().rstrip(".") for part in parts if part.strip())
+    text = without_times(". ".join(dict.fromkeys(sentences)), " ".join(fields["text"]))
+    return observation.model_copy(update={"text": f"{text or 'Nothing to note'}.", "data": fields})
+
+
+def _describe(job: Job, time: float, previous: float | None, notes: Sequence[Record]) -> Observation:
+    times = [time] if previous is None else [previous, time]
+    *before, current = job.source.frames_at(times, job.recipe.frame_size)
+    # Stable text comes first, for the server's prefix cache.
+    parts: list[Part] = [render("observe", notes=list(map(note_line, notes)), delta=job.recipe.delta)]
+    for frame in before:
+        parts += [f"Previous frame, {time - frame.time:.1f} s earlier:", frame.image]
+    parts += ["Current frame:" if before else "Current frame, the video's first:", current.image]
+    return job.models.chat.parse(
+        [user(*parts)], Observation, max_tokens=OBSERVATION_TOKENS, background=True
+    )
+
+
+def _from_caption(scene: str, previous: str) -> dict[str, object]:
+    """A caption's things are its noun phrases, and its delta the words that are new."""
+    known = set(terms(previous))
+    fresh = [word for word in re.findall(r"\w+", scene.lower()) if set(terms(word)) - known]
+    stop = "|".join(FUNCTION_WORDS)
+    phrases = re.findall(
+        rf"\b(?:an?|the|two|three)((?: (?!(?:{stop}|\w+ing)\b)[\w-]+){{1,3}})", scene.lower()
+    )
+    delta = f"new: {', '.join(fresh)}" if fresh else NO_CHANGE
+    return {"objects": [phrase.strip() for phrase in phrases], "delta": delta}

@@ -1,0 +1,23 @@
+"""How a method watches. Notes are stored under a key made from all of this."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Recipe:
+    glance: bool = True
+    observe: Literal["changes", "every_second", "never"] = "changes"
+    spacing: float = 1.0  # Seconds between observations of ordinary change.
+    structured: bool = True  # The full schemas, or plain sentences.
+    delta: bool = True
+    cut: Literal["pictures", "observations", "fixed", "histogram", "never"] = "pictures"
+    summary_frames: int = 8  # 0: an episode's summary is put together from its observations.
+    summary_words: int = 120
+    entities: bool = True
+    forest: bool = True
+    frame_size: int = 768
+
+    @property
+    def takes_notes(self) -> bool:
+        return self.observe != "never" or self.cut != "never"

@@ -1,0 +1,134 @@
+"""From a closed episode to its record, its pin and its entities."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from backglance.errors import ModelError, ModelUnavailableError
+from backglance.memory.entities import entity_records, names_in
+from backglance.memory.novelty import BACKGROUND
+from backglance.memory.recent import evenly, reservoir
+from backglance.memory.records import Record, Span, record_id
+from backglance.memory.view import View
+from backglance.memory.words import overlap, shorten
+from backglance.models.chat import Part, user
+from backglance.prompts import render
+from backglance.prompts.notes import EpisodeSummary
+from backglance.prompts.times import without_times
+from backglance.video.source import FootageGone
+from backglance.watch.job import Job
+from backglance.watch.observer import NO_CHANGE, caption
+
+MOST_NOTES = 24
+TOKENS_A_WORD = 1.5
+
+
+def outline(job: Job, view: View, span: Span) -> tuple[Record, list[Record]]:
+    """An episode as its observations tell it, with no model call; and those observations."""
+    table = view["observations"]
+    under = table.records(table.starting(span.start, span.end))
+    notes = [note for note in under if note.text]
+    changes = [n for n in notes if n.data["delta"] and NO_CHANGE not in n.data["delta"].lower()]
+    episode = Record(
+        id=record_id("episodes", span.start),
+        layer="episodes",
+        start=span.start,
+        end=span.end,
+        known_at=view.at,
+        text=_digest(notes),
+        children=[note.id for note in under],
+        data={
+            "keyframes": _keyframes(job, span),
+            "changes": [[note.start, note.data["delta"]] for note in _most_salient(changes)],
+            "entities": _distinct([name for note in notes for name in names_in(note)]),
+            "actions": _distinct([action for note in notes for action in note.data["actions"]]),
+            "written": _distinct([line for note in notes for line in note.data["text"]]),
+        },
+    )
+    return episode, notes
+
+
+def summarise(job: Job, episode: Record, notes: Sequence[Record]) -> list[Record]:
+    """The finished episode, then what hangs on it. If the call fails the episode is blank."""
+    try:
+        if job.recipe.summary_frames:
+            summary = _ask_for_summary(job, episode, notes)
+        else:
+            text = episode.text or caption(job, (episode.start + episode.end) / 2)
+            summary = EpisodeSummary(summary=text)
+    except ModelUnavailableError:
+        raise
+    except (ModelError, FootageGone) as error:
+        data = episode.data | {"failure": str(error)}
+        return [episode.model_copy(update={"text": "", "data": data})]
+    text = without_times(summary.summary, " ".join(episode.data["written"])) or "Nothing to note."
+    data = episode.data | summary.model_dump(exclude={"summary"})
+    episode = episode.model_copy(update={"text": text, "data": data})
+    entities = entity_records(notes, episode) if job.recipe.entities else []
+    return [episode, *_pins(episode, notes), *entities]
+
+
+def _ask_for_summary(job: Job, episode: Record, notes: Sequence[Record]) -> EpisodeSummary:
+    recipe = job.recipe
+    earlier = recipe.structured and episode.start >= 1
+    times = [episode.start - 1] * earlier + episode.data["keyframes"]
+    images = [frame.image for frame in job.source.frames_at(times, recipe.frame_size)]
+    parts: list[Part] = list(images)
+    if earlier:
+        parts = ["Before the event:", images[0], "The event:", *images[1:]]
+    prompt = render(
+        "episode",
+        notes=[shorten(note.text, 200) for note in _most_salient(notes)],
+        words=recipe.summary_words,
+        structured=recipe.structured,
+        earlier=earlier,
+    )
+    request, chat = [user(*parts, prompt)], job.models.chat
+    tokens = int(recipe.summary_words * TOKENS_A_WORD)
+    if recipe.structured:
+        return chat.parse(request, EpisodeSummary, max_tokens=tokens + 600, background=True)
+    return EpisodeSummary(summary=chat.text(request, max_tokens=tokens, background=True))
+
+
+def _keyframes(job: Job, span: Span) -> list[float]:
+    if job.recipe.cut == "histogram":
+        return reservoir(span)
+    return evenly(span, int(np.clip(span.end - span.start, 1, job.recipe.summary_frames or 4)))
+
+
+def _pins(episode: Record, notes: Sequence[Record]) -> list[Record]:
+    """The episode's most salient moment, kept as a long-term point."""
+    best = max(notes, key=lambda note: note.data["salience"], default=None)
+    if best is None or best.data["salience"] <= BACKGROUND:
+        return []
+    return [
+        Record(
+            id=record_id("pins", best.start),
+            layer="pins",
+            start=best.start,
+            end=best.start,
+            known_at=episode.known_at,
+            text=shorten(best.text, 200),
+            children=[episode.id],
+            data={"salience": best.data["salience"], "claims": best.data["claims"]},
+        )
+    ]
+
+
+def _digest(notes: Sequence[Record]) -> str:
+    """Up to three scenes that differ, the most typical one first."""
+    scenes = [without_times(note.data["scene"]) for note in _most_salient(notes)]
+    chosen: list[str] = []
+    for scene in sorted(scenes, key=lambda s: -sum(overlap(s, other) for other in scenes)):
+        if len(chosen) < 3 and all(overlap(scene, other) < 0.5 for other in chosen):
+            chosen.append(scene)
+    return " ".join(scene.rstrip(".") + "." for scene in chosen)
+
+
+def _most_salient(notes: Sequence[Record]) -> list[Record]:
+    best = sorted(notes, key=lambda note: -note.data["salience"])[:MOST_NOTES]
+    return sorted(best, key=lambda note: note.start)
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(names))[:MOST_NOTES]
