@@ -43,6 +43,7 @@ class Settings(BaseSettings):
     image_embedder: str = "google/siglip-base-patch16-224"
     text_embedder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     speech_model: str = "openai/whisper-base"
+    detector: str = "google/owlvit-base-patch32"
 
 
 def load_settings(**overrides: Any) -> Settings:

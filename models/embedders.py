@@ -4,14 +4,13 @@ import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import cv2
 import numpy as np
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from backglance.errors import InputError
 from backglance.models.runtime import Lazy, device, load_model, pretrained
-from backglance.video.images import Image
+from backglance.video.images import Image, resize
 
 if TYPE_CHECKING:
     import torch
@@ -68,7 +67,8 @@ class ImageEmbedder(_Embedder):
         side = model.config.vision_config.image_size
         rows = []
         for start in range(0, len(images), IMAGE_BATCH):
-            squares = np.stack([_square(one, side) for one in images[start : start + IMAGE_BATCH]])
+            batch = images[start : start + IMAGE_BATCH]
+            squares = np.stack([resize(image, side, side) for image in batch])
             pixels = torch.from_numpy(squares).to(device()).permute(0, 3, 1, 2) / 127.5 - 1
             with torch.no_grad():
                 rows.append(_unit_rows(model.vision_model(pixels.to(model.dtype)).pooler_output))
@@ -105,7 +105,8 @@ class TextEmbedder(_Embedder):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._model = Lazy(lambda: load_model("AutoModel", name))
+        # As stored, the weights stay on disk, and most are words that will never come up.
+        self._model = Lazy(lambda: load_model("AutoModel", name, dtype="float32"))
 
     def _encode(self, texts: list[str]) -> "torch.Tensor":
         tokens = self._tokenizer()(
@@ -113,13 +114,6 @@ class TextEmbedder(_Embedder):
         ).to(device())
         states: torch.Tensor = self._model()(**tokens).last_hidden_state.float()
         return states.mul(tokens.attention_mask[..., None]).sum(dim=1)
-
-
-def _square(image: Image, side: int) -> NDArray[Any]:
-    shrinking = max(image.shape[:2]) > side
-    return cv2.resize(
-        image, (side, side), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC
-    )
 
 
 def _unit_rows(rows: "torch.Tensor") -> Vectors:

@@ -13,8 +13,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from backglance.models.boxes import share_inside
 from backglance.models.runtime import Lazy
-from backglance.video.images import Box, Image
+from backglance.video.images import Box, Image, crop, resize
 
 Quad = NDArray[np.float32]  # Four corners in pixels, clockwise from the top left.
 
@@ -72,7 +73,7 @@ class TextReader:
         if len(small) >= 4 and fine > 1.2 * coarse:  # A page of small print, not a lone logo.
             quads = unread(fine)
         new = [line for q in quads if _is_clear(line := self._engine().recognise(image, q))]
-        kept = [old for old in kept if all(_share(old.box, line.box) < 0.5 for line in new)]
+        kept = [old for old in kept if all(share_inside(old.box, line.box) < 0.5 for line in new)]
         return _in_reading_order(kept + new)
 
 
@@ -90,17 +91,14 @@ class _Engine:
 
     def find(self, image: Image, scale: float, margin: int = 0) -> list[Quad]:
         height, width = image.shape[:2]
-        size = [max(round(side * scale / 32), 1) * 32 for side in (width, height)]
-        method = cv2.INTER_AREA if scale < 0.5 else cv2.INTER_LINEAR
-        picture = cv2.resize(image, size, interpolation=method)
+        wide, high = (max(round(side * scale / 32), 1) * 32 for side in (width, height))
+        picture: NDArray[Any] = resize(image, wide, high)
         if margin:
             colour = np.median(picture[[0, -1]], axis=(0, 1)).tolist()
             picture = cv2.copyMakeBorder(
                 picture, margin, margin, margin, margin, cv2.BORDER_CONSTANT, value=colour
             )
-        heat = _run(self._finder, picture)[
-            ..., margin : margin + size[1], margin : margin + size[0]
-        ]
+        heat = _run(self._finder, picture)[..., margin : margin + high, margin : margin + wide]
         quads, _ = self._outline(heat, (height, width))
         return list(quads.astype(np.float32))
 
@@ -137,17 +135,14 @@ def _needs_reading(quad: Quad, image: Image, earlier: Image | None, kept: list[L
     if _changed(image, earlier, box):
         return True
     # A still shape without a line was no text last time, unless the finder missed it then.
-    return _is_wide(quad) and all(_share(line.box, box) < 0.3 for line in kept)
+    return _is_wide(quad) and all(share_inside(line.box, box) < 0.3 for line in kept)
 
 
 def _changed(image: Image, earlier: Image | None, box: Box) -> bool:
     """Whether a stroke came or went in the box, judged against the box's own contrast."""
     if earlier is None:
         return True
-    height, width = image.shape[:2]
-    rows = slice(int(box.y0 * height), math.ceil(box.y1 * height))
-    columns = slice(int(box.x0 * width), math.ceil(box.x1 * width))
-    now, then = (cv2.blur(picture[rows, columns], (2, 2)) for picture in (image, earlier))
+    now, then = (cv2.blur(crop(picture, box), (2, 2)) for picture in (image, earlier))
     contrast = int(np.ptp(now, axis=(0, 1)).max())
     # A flat box counts as changed, or a line that fades out slowly would be kept for ever.
     return contrast < 16 or cv2.norm(now, then, cv2.NORM_INF) > 0.2 * contrast
@@ -157,20 +152,22 @@ def _is_clear(line: Line) -> bool:
     """Textures read as a character or two, so the shorter a line, the surer it must be."""
     characters = sum(character.isalnum() for character in line.text)
     if characters == 1:
-        large = line.box.y1 - line.box.y0 > 0.08  # A countdown, or a score.
+        large = line.box[3] - line.box[1] > 0.08  # A countdown, or a score.
         return large and line.text.isdigit() and line.score >= 0.99
     return characters > 1 and line.score >= (0.8 if characters > 3 else 0.9)
 
 
 def _in_reading_order(lines: list[Line]) -> list[Line]:
+    def middle(line: Line) -> float:
+        return (line.box[1] + line.box[3]) / 2
+
     rows: list[list[Line]] = []
-    for line in sorted(lines, key=lambda line: line.box.y0 + line.box.y1):
-        first = rows[-1][0].box if rows else None
-        if first and line.box.y0 < (first.y0 + first.y1) / 2:
+    for line in sorted(lines, key=middle):
+        if rows and line.box[1] < middle(rows[-1][0]):
             rows[-1].append(line)
         else:
             rows.append([line])
-    return [line for row in rows for line in sorted(row, key=lambda line: line.box.x0)]
+    return [line for row in rows for line in sorted(row, key=lambda line: line.box)]
 
 
 def _scale_to(image: Image, pixels: int) -> float:
@@ -188,11 +185,5 @@ def _is_wide(quad: Quad) -> bool:
 
 def _box(quad: Quad, image: Image) -> Box:
     corners = quad.astype(float) / (image.shape[1], image.shape[0])
-    return Box(*corners.min(axis=0).tolist(), *corners.max(axis=0).tolist())
-
-
-def _share(box: Box, other: Box) -> float:
-    """How much of `box` lies inside `other`."""
-    width = max(min(box.x1, other.x1) - max(box.x0, other.x0), 0)
-    height = max(min(box.y1, other.y1) - max(box.y0, other.y0), 0)
-    return width * height / ((box.x1 - box.x0) * (box.y1 - box.y0))
+    (x0, y0), (x1, y1) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
+    return x0, y0, x1, y1

@@ -8,7 +8,7 @@ import hashlib
 import itertools
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ LONGEST = 30  # Seconds that Whisper hears at once.
 BATCH = 8
 SILENT_PEAK = 1e-4  # About three steps of 16-bit sound.
 WORTH_RESUMING = 2.0  # Seconds of voice left when Whisper stops early.
+SEAM_REACH = 0.7  # Seconds by which Whisper may overshoot a pause.
 
 _SEGMENT = re.compile(r"<\|([\d.]+)\|>([^<]+)(?:<\|([\d.]+)\|>)?")
 _LOOP = re.compile(r"(.{2,80}?)\1{5,}")
@@ -51,7 +52,7 @@ class Listener:
             return []
         vad = self._voice_detector()
         options = vad.VadOptions(
-            min_speech_duration_ms=150, min_silence_duration_ms=300, speech_pad_ms=150
+            min_speech_duration_ms=150, min_silence_duration_ms=600, speech_pad_ms=200
         )
         found = vad.get_speech_timestamps(sound, options, RATE)
         return [(span["start"] / RATE, span["end"] / RATE) for span in found]
@@ -61,18 +62,19 @@ class Listener:
         if any(len(sound) > LONGEST * RATE for sound in sounds):
             raise ValueError(f"A sound to transcribe may last {LONGEST} seconds at most.")
         voices = [self.voiced(sound) for sound in sounds]
+        # Whisper invents words over music and silence, so it hears only the voice, spliced.
+        spliced = [_splice(sound, voice) for sound, voice in zip(sounds, voices, strict=True)]
         segments: list[list[Cue]] = [[] for _ in sounds]
         waiting = [(index, 0.0) for index, voice in enumerate(voices) if voice]
         while waiting:
             batch, waiting = waiting[:BATCH], waiting[BATCH:]
-            texts = self._whisper([sounds[index][round(at * RATE) :] for index, at in batch])
+            texts = self._whisper([spliced[index][round(at * RATE) :] for index, at in batch])
             for (index, at), text in zip(batch, texts, strict=True):
-                end = len(sounds[index]) / RATE
+                end = len(spliced[index]) / RATE
                 segments[index] += parse_segments(text, at, end)
-                # Whisper may stop at a pause, and expects to be given the rest.
+                # Whisper may stop after a sentence, and expects to be given the rest.
                 reached = segments[index][-1].end if segments[index] else at
-                left = sum(stop - start for start, stop in _within(voices[index], reached, end))
-                if reached > at + 1 and left > WORTH_RESUMING:
+                if at + 1 < reached < end - WORTH_RESUMING:
                     waiting.append((index, reached))
         return [sentences(heard, voice) for heard, voice in zip(segments, voices, strict=True)]
 
@@ -97,7 +99,6 @@ class Listener:
             encoded,
             prompts,
             beam_size=1,
-            max_initial_timestamp_index=50,
             return_scores=True,
             return_no_speech_prob=True,
         )
@@ -131,39 +132,44 @@ def parse_segments(text: str, start: float, end: float) -> list[Cue]:
 
 
 def sentences(segments: list[Cue], voice: list[Span]) -> list[Cue]:
-    """Recut segments into sentences that lie on the voice; words with none under them go."""
+    """Recut segments of the spliced voice into sentences, timed on the whole sound."""
     cues: list[Cue] = []
     for segment in segments:
-        for piece in _timed_pieces(segment, voice):
+        texts = [text for text in _SENTENCE_END.split(segment.text) if text.strip()]
+        # Sentences share their segment's time by their length.
+        lengths = np.cumsum([0, *map(len, texts)])
+        cuts = segment.start + lengths / lengths[-1] * (segment.end - segment.start)
+        for text, span in zip(texts, itertools.pairwise(cuts), strict=True):
+            piece = Cue(*_unsplice(span, voice), text)
             if cues and _runs_on(cues[-1], piece):
-                cues[-1] = Cue(cues[-1].start, piece.end, cues[-1].text + piece.text)
+                cues[-1] = Cue(cues[-1].start, piece.end, cues[-1].text + text)
             else:
                 cues.append(piece)
     return [Cue(cue.start, cue.end, cue.text.strip()) for cue in cues]
 
 
-def _timed_pieces(segment: Cue, voice: list[Span]) -> Iterator[Cue]:
-    """Share a segment's voiced time among its sentences, by their length."""
-    spans = _within(voice, segment.start, segment.end)
-    if not spans:
-        return
-    pieces = [piece for piece in _SENTENCE_END.split(segment.text) if piece.strip()]
-    spoken = np.cumsum([0, *(end - start for start, end in spans)])
-    cuts = np.cumsum([0, *map(len, pieces)])
-    times = np.interp(cuts / cuts[-1] * spoken[-1], np.repeat(spoken, 2)[1:-1], np.ravel(spans))
-    for piece, (start, end) in zip(pieces, itertools.pairwise(times), strict=True):
-        yield Cue(float(start), float(end), piece)
+def _splice(sound: Sound, voice: list[Span]) -> Sound:
+    parts = [sound[round(start * RATE) : round(end * RATE)] for start, end in voice]
+    return np.concatenate([sound[:0], *parts])
+
+
+def _unsplice(span: Span, voice: list[Span]) -> Span:
+    """Where a span of the spliced voice lies in the whole sound."""
+    parts, seam = [], 0.0
+    for start, end in voice:
+        shift = start - seam
+        parts.append((max(span[0] + shift, start), min(span[1] + shift, end)))
+        seam += end - start
+    # Whisper's times are rough: a sliver beyond a pause must not stretch a sentence across it.
+    enough = min(SEAM_REACH, max(end - start for start, end in parts))
+    kept = [(start, end) for start, end in parts if end - start >= enough]
+    return float(kept[0][0]), float(kept[-1][1])
 
 
 def _runs_on(cue: Cue, following: Cue) -> bool:
     """Whether a sentence goes on; the limits cut speech that Whisper left unpunctuated."""
     unfinished = not _SENTENCE_END.search(cue.text + " ")
     return unfinished and following.start - cue.end < 1 and following.end - cue.start < 15
-
-
-def _within(spans: list[Span], start: float, end: float) -> list[Span]:
-    clipped = ((max(opens, start), min(closes, end)) for opens, closes in spans)
-    return [(opens, closes) for opens, closes in clipped if opens < closes]
 
 
 def _load_voice_detector() -> Any:
