@@ -27,7 +27,7 @@ RATE = 16_000
 LONGEST = 30  # Seconds that Whisper hears at once.
 BATCH = 8
 SILENT_PEAK = 1e-4  # About three steps of 16-bit sound.
-WORTH_RESUMING = 2.0  # Seconds of voice left when Whisper stops early.
+WORTH_RESUMING = 1.0  # Seconds of voice left when Whisper stops early.
 SEAM_REACH = 0.7  # Seconds by which Whisper may overshoot a pause.
 
 _SEGMENT = re.compile(r"<\|([\d.]+)\|>([^<]+)(?:<\|([\d.]+)\|>)?")
