@@ -1,0 +1,44 @@
+"""Your own questions, one JSON object a line."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints
+
+from backglance.evals.datasets.dataset import Dataset, letters_by_id, mark_exact
+from backglance.evals.files import Row, convert_rows
+from backglance.evals.sample import Sample, Text
+from backglance.video.clock import parse_time
+
+Time = Annotated[float, BeforeValidator(parse_time)]
+
+
+class Question(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    id: Text
+    video: Text
+    question: Text
+    options: tuple[Text, ...]
+    answer: Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True)]
+    kind: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)] | None = None
+    at: Time | None = None
+    evidence: tuple[tuple[Time, Time], ...] | None = None
+
+
+def read(path: Path, root: Path) -> list[Sample]:
+    def convert(row: Row) -> list[Sample]:
+        line = Question.model_validate(row)
+        return [
+            Sample(
+                **line.model_dump(include={"id", "question", "options", "at", "evidence"}),
+                video=root / line.video,
+                key=line.answer,
+                tags=(f"kinds:{line.kind}",) if line.kind else (),
+            )
+        ]
+
+    return convert_rows(path, convert)
+
+
+DATASET = Dataset("Custom questions", ("questions.jsonl",), read, letters_by_id, mark_exact)

@@ -1,0 +1,186 @@
+"""The unit of work: one video's questions, put to one method."""
+
+import logging
+import math
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from backglance.errors import BackglanceError, ModelUnavailableError
+from backglance.evals.sample import Record, Sample, Watch
+from backglance.evals.subtitles import read_cues
+
+if TYPE_CHECKING:
+    from backglance.api import Backglance, Video
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+ALERT_OVERTIME = 4  # StreamingBench stops polling this many seconds after the event.
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """How questions are put. Runs that differ here do not measure the same thing."""
+
+    open: bool = False  # Hide the options, and match the answer to one afterwards.
+    hearing: bool = True
+    window: float | None = None  # Seconds of footage before each question; None is all of it.
+    history: str = "own"  # What a conversation recalls: its "own" answers, or the "official" keys.
+
+
+def evaluate_video(
+    library: "Backglance",
+    samples: Sequence[Sample],
+    protocol: Protocol,
+    jobs: int = 1,
+    keep: Callable[[Record | Watch], None] = lambda _: None,
+) -> list[Record]:
+    """Watch the video once and ask its questions; `keep` gets each result as it is ready."""
+    records: list[Record] = []
+
+    def finish(record: Record) -> None:
+        records.append(record)
+        keep(record)
+
+    try:
+        video, watch = _watch(library, samples, protocol)
+    except Exception as error:
+        reason = _failure(error)
+        for sample in samples:
+            finish(Record(sample=sample, error=reason))
+        return records
+    keep(watch)
+
+    def converse(turns: list[Sample]) -> None:
+        # A new name each time, so that a retry does not remember the attempt before it.
+        remembers = turns[0].conversation and protocol.history == "own"
+        thread = f"eval-{uuid.uuid4().hex}" if remembers else None
+        for index, sample in enumerate(turns):
+            earlier = [] if remembers else turns[:index]
+            asked = sample.model_copy(update={"question": _recap(earlier) + sample.question})
+            try:
+                record = _ask(library, video, asked, protocol, watch.duration, thread)
+            except Exception as error:
+                record = Record(sample=sample, error=_failure(error))
+            finish(record.model_copy(update={"sample": sample}))
+
+    spread(converse, _conversations(samples), jobs)
+    return records
+
+
+def spread(work: Callable[[T], object], items: Sequence[T], jobs: int) -> None:
+    """Do the work on threads. The first exception drops what has not started."""
+    if jobs == 1:
+        for item in items:
+            work(item)
+        return
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        for future in as_completed([pool.submit(work, item) for item in items]):
+            future.result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _conversations(samples: Sequence[Sample]) -> list[list[Sample]]:
+    """In time order, so that questions which see the same frames are neighbours."""
+    linked = [sample for sample in samples if sample.conversation]
+    single = sorted((sample for sample in samples if not sample.conversation), key=_needs)
+    return [[sample] for sample in single] + ([linked] if linked else [])
+
+
+def _needs(sample: Sample) -> float:
+    """How far the video must be watched for this question."""
+    return math.inf if sample.at is None else sample.at
+
+
+def _watch(
+    library: "Backglance", samples: Sequence[Sample], protocol: Protocol
+) -> tuple["Video", Watch]:
+    first = samples[0]
+    cues = None
+    if protocol.hearing and first.subtitles:
+        cues = read_cues(first.subtitles, first.subtitles_start, first.video)
+    until = max(map(_needs, samples))
+    started = time.perf_counter()
+    video = library.open(first.video, subtitles=cues)
+    report = video.watch(until=None if until == math.inf else until)
+    return video, Watch(
+        video=first.video,
+        duration=report.duration,
+        watched=min(until, report.duration),
+        model_calls=report.usage.model_calls,
+        seconds=time.perf_counter() - started,
+        gaps=len(report.gaps),
+    )
+
+
+def _ask(
+    library: "Backglance",
+    video: "Video",
+    sample: Sample,
+    protocol: Protocol,
+    duration: float,
+    thread: str | None,
+) -> Record:
+    started = time.perf_counter()
+    if sample.form == "alert":
+        response, details = _wait(video, sample)
+        seconds = time.perf_counter() - started
+    else:
+        hidden = protocol.open and sample.form == "choice"
+        end = min(_needs(sample), duration)
+        answer = video.ask(
+            sample.question,
+            at=sample.at,
+            options=None if hidden else list(sample.options) or None,
+            thread=thread,
+            since=max(0.0, end - protocol.window) if protocol.window else 0.0,
+        )
+        seconds = time.perf_counter() - started  # Matching is the scorer's cost, not the method's.
+        choice = library.match(answer, list(sample.options)) if hidden else answer.choice
+        response, details = _response(sample, choice, answer.count), answer.model_dump(mode="json")
+    right = sample.is_right(response)
+    return Record(sample=sample, response=response, correct=right, seconds=seconds, answer=details)
+
+
+def _response(sample: Sample, choice: str | None, count: int | None) -> str | None:
+    """A bare letter, word or number: the one form that every official parser reads alike."""
+    if sample.form == "count":
+        return None if count is None else str(count)
+    if choice is None:
+        return None
+    names = sample.options if sample.form == "yes_no" else sample.letters
+    return names[ord(choice) - ord("A")]
+
+
+def _wait(video: "Video", sample: Sample) -> tuple[str | None, dict[str, Any]]:
+    since, until = sample.at or 0.0, float(sample.key or 0) + ALERT_OVERTIME
+    alert = video.wait_for(sample.question, since=since, until=until)
+    if alert is None:
+        return None, {"status": "not_found"}
+    # The official protocol polls on whole seconds, from the one after the instruction.
+    polled = math.ceil(max(alert.time, since + 1))
+    return str(polled), {"status": "answered", "alert": alert.model_dump(mode="json")}
+
+
+def _recap(earlier: Sequence[Sample]) -> str:
+    """StreamingBench's official context: the earlier questions with their right answers."""
+    lines = [
+        f"At {sample.at:g} s: {sample.question} Answer: {sample.keyed_option}" for sample in earlier
+    ]
+    return "\n".join(["Earlier questions:", *lines, "The question now: "]) if lines else ""
+
+
+def _failure(error: Exception) -> str:
+    """One bad video or question must not end a run of days, unless nothing can work."""
+    if isinstance(error, ModelUnavailableError):
+        raise error
+    if isinstance(error, BackglanceError):
+        return str(error)
+    log.debug("Unexpected failure", exc_info=error)
+    return f"{type(error).__name__}: {error}"

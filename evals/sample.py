@@ -1,0 +1,85 @@
+"""The one type that every dataset is loaded into, and what asking it leaves behind."""
+
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+
+Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+ALERT_TOLERANCE = 2
+
+
+class Sample(BaseModel):
+    """Only `question`, `options`, `at` and the footage may reach a method."""
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    id: Text
+    video: Path
+    question: Text
+    form: Literal["choice", "yes_no", "count", "alert"] = "choice"
+    options: tuple[Text, ...] = ()
+    letters: str = ascii_uppercase  # What the dataset calls each option; some repeat a letter.
+    at: Seconds | None = None  # None is the end of the video.
+    conversation: bool = False  # Follows on from the earlier questions about its video.
+    subtitles: Path | None = None
+    subtitles_start: float = 0  # The subtitles' clock at the first frame.
+
+    key: str | None  # A letter, Yes or No, a count, or an alert's time; None where it is secret.
+    evidence: tuple[tuple[Seconds, Seconds], ...] | None = None  # Empty: the thing is absent.
+    tags: tuple[str, ...] = ()  # "section:name", each a line of the report.
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.form == "choice":
+            if not 2 <= len(self.options) <= len(self.letters):
+                raise ValueError(f"a question needs 2 to {len(self.letters)} options")
+            if self.key is not None and self.key not in set(self.letters[: len(self.options)]):
+                raise ValueError(f"the answer {self.key!r} is not the letter of an option")
+        if any(end < start for start, end in self.evidence or ()):
+            raise ValueError("an evidence span ends before it starts")
+        return self
+
+    @property
+    def keyed_option(self) -> str | None:
+        if self.form != "choice" or self.key is None:
+            return None
+        return self.options[self.letters.index(self.key)]
+
+    def is_right(self, response: str | None) -> bool:
+        if response is None or self.key is None:
+            return False
+        if self.form == "alert":
+            return abs(float(response) - float(self.key)) <= ALERT_TOLERANCE
+        return response == self.key
+
+
+class Record(BaseModel):
+    """One question put to one method."""
+
+    sample: Sample
+    response: str | None = None  # In the form of the sample's key.
+    correct: bool = False
+    error: str | None = None
+    seconds: float = 0
+    answer: dict[str, Any] = {}  # The method's own: text, status, citations, usage, trace.
+
+
+class Watch(BaseModel):
+    """What it cost to bring one video's memory up to its last question."""
+
+    video: Path
+    duration: float
+    watched: float
+    model_calls: int
+    seconds: float
+    gaps: int
+
+
+def letter(index: int | str) -> str:
+    if not 0 <= int(index) < len(ascii_uppercase):
+        raise ValueError(f"{index} is not the index of an option")
+    return ascii_uppercase[int(index)]
