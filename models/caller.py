@@ -15,7 +15,7 @@ from backglance.models import faults
 from backglance.models.faults import Fault, Health
 from backglance.models.fitting import fit, weigh
 from backglance.models.gate import Gate
-from backglance.models.messages import images_in, with_note
+from backglance.models.messages import images_in, resendable, with_note
 from backglance.models.replies import BadReplyError, is_looping, said, was_cut_off
 from backglance.models.usage import count_call
 
@@ -93,16 +93,17 @@ class Caller:
             stop=tenacity.stop_after_attempt(1 + sum(RETRIES.values())),
             wait=_wait,
         )
-        result = policy(self._try, call, read)
+        result: T = policy(self._try, call, read)
         # An overflow far below the context length says nothing about other requests.
         if call.failures[Fault.OVERFLOW] and (weight := weigh(call.messages)) > self.context / 4:
-            self._overflow = (weight, call.budget or weight)
+            lightest = min(weight, self._overflow[0]) if self._overflow else weight
+            self._overflow = (lightest, call.budget or weight)
         return result
 
     def _try(self, call: Call, read: Callable[[AIMessage], T]) -> T:
         with self._gate.place(call.background):
             self._health.check()
-            messages = fit(call.messages, self.max_images, call.budget)
+            messages = fit([resendable(m) for m in call.messages], self.max_images, call.budget)
             options = self._options(call)
             try:
                 with tracing_context(enabled=False):

@@ -82,7 +82,7 @@ class Chat(Caller):
     ) -> list[float]:
         """How likely the reply is to start with each label. Labels differ in their first token."""
         call = Call(messages, max_tokens, think, background, {"logprobs": True, "top_logprobs": 20})
-        return self._run(call, lambda reply: replies.read_odds(reply, labels))
+        return self._run(call, lambda reply: replies.read_odds(reply, list(labels)))
 
     def call_tools(
         self,

@@ -91,9 +91,8 @@ class EmbeddedModel(BaseChatModel):
 
     def _work(self, own: Job) -> None:
         try:
-            self._answer_questions()
-            if not own.reply.done():
-                self._run(background=True)
+            while not own.reply.done():
+                self._run(background=not self._question_waits())
         finally:
             with self._changed:
                 self._busy = False
@@ -108,8 +107,12 @@ class EmbeddedModel(BaseChatModel):
             self._busy = True
             return True
 
+    def _question_waits(self) -> bool:
+        with self._changed:
+            return any(not job.background for job in self._waiting)
+
     def _answer_questions(self) -> None:
-        while any(not job.background for job in self._waiting):
+        while self._question_waits():
             self._run(background=False)
 
     def _run(self, background: bool) -> None:

@@ -19,7 +19,7 @@ class Prompter:
     def __init__(self, processor: Any) -> None:
         self._processor = processor
         self._knows_tools = "tools" in str(processor.chat_template)
-        control = [token for token in processor.tokenizer.get_added_vocab() if token[1:].strip()]
+        control = [token for token in processor.tokenizer.get_added_vocab() if token[0] in "<["]
         self._control = re.compile("|".join(map(re.escape, control)) or "(?!)")
 
     def render(self, messages: list[BaseMessage], options: dict[str, Any]) -> str:

@@ -29,10 +29,17 @@ class Fault(Enum):
     BAD_REPLY = auto()
 
 
+class GarbledReplyError(Exception):
+    def __init__(self) -> None:
+        super().__init__("The reply is not a chat completion")
+
+
 def classify(error: Exception) -> Fault | None:
     """What went wrong, or None for an error that is not the model's."""
     if isinstance(error, ContextOverflowError):
         return Fault.OVERFLOW
+    if isinstance(error, GarbledReplyError):
+        return Fault.BUSY
     import openai
 
     if isinstance(error, openai.APITimeoutError):

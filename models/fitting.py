@@ -13,7 +13,7 @@ from backglance.models.messages import Block, blocks_of, images_in, is_image, op
 
 PIXELS_PER_TOKEN = 32 * 32
 BYTES_PER_TOKEN = 3
-LEAST_IMAGE_TOKENS = 64
+LEAST_IMAGE_TOKENS = 32
 LARGEST_GRID = 2048
 SHORTEST_TEXT = 200
 CUT = "\n[... cut to fit ...]\n"
@@ -29,28 +29,23 @@ def fit(
 ) -> Sequence[BaseMessage]:
     """The messages with at most `max_images` images and a weight of about `budget`."""
     images = images_in(messages)
-    share = _image_share(images, weigh(messages), budget) if budget and images else 1.0
+    share = 1.0
+    if budget and (excess := weigh(messages) - budget) > 0:
+        weight = sum(map(_weight, images))
+        spare = max(0, weight - min(LEAST_IMAGE_TOKENS * len(images), budget / 4))
+        share = 1 - min(excess, spare) / weight if images else 1.0
+        messages = _trim(messages, excess - spare)
     # Some models charge the same for any size of image, so deep cuts lower the count too.
     count = min(len(images), max_images or len(images), math.ceil(2 * share * len(images)))
-    if count < len(images) or share < 1:
-        messages = _replace_images(messages, _regroup(images, count, math.sqrt(share)))
-    return _trim(messages, weigh(messages) - budget) if budget else messages
+    if count == len(images) and share == 1:
+        return messages
+    return _replace_images(messages, _regroup(images, count, math.sqrt(share)))
 
 
 def _weight(block: Block) -> float:
     if is_image(block):
         return math.prod(open_image(block).size) / PIXELS_PER_TOKEN
     return len(block.get("text", "").encode()) / BYTES_PER_TOKEN
-
-
-def _image_share(images: list[Block], total: float, budget: float) -> float:
-    """The part of their area that the images can keep."""
-    weight = sum(map(_weight, images))
-    least = min(LEAST_IMAGE_TOKENS * len(images), budget / 2)
-    labels = 8 * len(images)
-    return (
-        1.0 if total <= budget else min(1, max(budget - (total - weight) - labels, least) / weight)
-    )
 
 
 def _regroup(images: list[Block], count: int, scale: float) -> list[list[Block]]:

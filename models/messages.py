@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import PIL.Image
-from langchain_core.messages import BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from backglance.video.images import Image, to_jpeg
 
@@ -50,3 +50,14 @@ def with_note(messages: Sequence[BaseMessage], note: str) -> list[BaseMessage]:
     if isinstance(last, HumanMessage):
         return [*earlier, HumanMessage([*blocks_of(last), to_block(f"\n\n{note}")])]
     return [*messages, user(note)]
+
+
+def resendable(message: BaseMessage) -> BaseMessage:
+    """Empty the arguments of unparseable tool calls: servers refuse a history that holds them."""
+    if not (isinstance(message, AIMessage) and message.invalid_tool_calls):
+        return message
+    emptied: list[dict[str, Any]] = [
+        {"name": call["name"] or "unknown", "args": {}, "id": call["id"]}
+        for call in message.invalid_tool_calls
+    ]
+    return AIMessage(message.content, tool_calls=[*message.tool_calls, *emptied])

@@ -5,7 +5,6 @@ import math
 import re
 import uuid
 import zlib
-from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage
@@ -75,7 +74,7 @@ def read_json(reply: AIMessage, schema: type[T]) -> T:
         ) from None
 
 
-def read_odds(reply: AIMessage, labels: Sequence[str]) -> list[float]:
+def read_odds(reply: AIMessage, labels: list[str]) -> list[float]:
     odds = [0.0] * len(labels)
     for candidate in _first_step(reply):
         if (index := _label_index(candidate["token"], labels)) is not None:
@@ -105,7 +104,7 @@ def _first_step(reply: AIMessage) -> list[dict[str, Any]]:
     return (visible[0].get("top_logprobs") or visible[:1]) if visible else []
 
 
-def _label_index(token: str, labels: Sequence[str]) -> int | None:
+def _label_index(token: str, labels: list[str]) -> int | None:
     """The one label that a reply starting with `token` would spell."""
     word = token.strip(" \n\t*().,:\"'▁Ġ")
     if word in labels:

@@ -10,7 +10,7 @@ from langchain_openai import ChatOpenAI
 from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
 
 from backglance.errors import InputError, ModelUnavailableError
-from backglance.models.faults import describe
+from backglance.models.faults import GarbledReplyError, describe
 from backglance.settings import Settings
 
 CONNECT_SECONDS = 5.0
@@ -43,12 +43,10 @@ class _ServerModel(ChatOpenAI):
         """A 200 that holds no reply, such as a proxy's page, is the server's fault like a 500."""
         try:
             result = super()._generate(*args, **kwargs)
-            result.generations[0]
         except (ValueError, TypeError, LookupError, AttributeError) as error:
-            request: Any = None
-            raise openai.APIError(
-                "The reply is not a chat completion", request, body=None
-            ) from error
+            raise GarbledReplyError from error
+        if not result.generations:
+            raise GarbledReplyError
         return result
 
 

@@ -15,7 +15,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 
+from backglance.models.chat import open_chat
 from backglance.models.messages import is_image, open_image
+from backglance.settings import load_settings
 
 
 @dataclass
@@ -120,6 +122,9 @@ class FakeServer(ThreadingHTTPServer):
         self.stop()
         if self.errors:  # A failed assertion in `reply` must fail the test, not pass for a 500.
             raise self.errors[0]
+
+    def chat(self, **settings):
+        return open_chat(load_settings(**{"base_url": self.url} | settings))
 
     def stop(self):
         self.stopped.set()
