@@ -54,6 +54,7 @@ def read_rows(path: Path) -> dict[str, Any]:
             rows = parquet.read_table(path).to_pylist()
         elif suffix == ".csv":
             rows = list(csv.DictReader(io.StringIO(path.read_text("utf-8-sig"))))
+            rows = [row for row in rows if any(str(cell or "").strip() for cell in row.values())]
         elif (text := path.read_text("utf-8-sig")).lstrip().startswith("["):
             rows = json.loads(text)
         else:  # Table exports are JSON Lines even when they are named .json.

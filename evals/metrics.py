@@ -43,7 +43,7 @@ def evidence(records: Sequence[Record]) -> dict[str, Any]:
     """Each figure is None where no question can measure it."""
     present = [record for record in records if record.sample.evidence]
     absent = [record for record in records if record.sample.evidence == ()]
-    abstentions = {record.sample.keyed_option for record in absent}
+    abstentions = {record.sample.option(record.sample.key) for record in absent}
     offered = [record for record in present if abstentions & set(record.sample.options)]
 
     def says_no(among: list[Record]) -> dict[str, Any] | None:

@@ -44,5 +44,5 @@ def _plots(report: Report) -> list[Plot]:
     for section in PLOTTED_SECTIONS:
         labels = dict.fromkeys(label for column in data for label in column.get(section, ()))
         groups = {label: [column[section].get(label) for column in data] for label in labels}
-        plots.append(Plot(f"Accuracy by {section}, %", 100, groups))
+        plots.append(Plot(f"{section.capitalize()}, % right", 100, groups))
     return [plot for plot in plots if plot.top and any(map(any, plot.groups.values()))]

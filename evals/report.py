@@ -9,6 +9,7 @@ from backglance.errors import InputError
 from backglance.evals import metrics
 from backglance.evals.datasets.dataset import Dataset
 from backglance.evals.folder import RunFolder
+from backglance.evals.run import BASELINES
 from backglance.evals.sample import Record, Sample
 from backglance.evals.scoring import POOLED, Mark, difference, scores
 
@@ -120,6 +121,8 @@ def _notes(report: Report, samples: list[Sample], available: int, folder: RunFol
                 f"{method}: {len(failures)} failed and count as wrong; run again to retry them. "
                 f"Most often: {reason}"
             )
+        if method not in BASELINES and row["cost"]["watch_calls_per_minute"] == 0:
+            notes.append(f"{method}: watching called no model; memory made earlier is not costed.")
         if row["gaps"]:
             notes.append(f"{method}: watching left {row['gaps']} gaps.")
     lengths = {w.video: w.duration for name in report["methods"] for w in folder.watches(name)}

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from backglance.errors import BackglanceError, ModelUnavailableError
 from backglance.evals.sample import Record, Sample, Watch
 from backglance.evals.subtitles import read_cues
+from backglance.graph.presets import method_named
 
 if TYPE_CHECKING:
     from backglance.api import Backglance, Video
@@ -54,19 +55,22 @@ def evaluate_video(
             finish(Record(sample=sample, error=reason))
         return records
     keep(watch)
+    method = method_named(library.settings.method, library.profile, library.settings.ablate)
+    remembers = method.dialogue and protocol.history == "own"
 
     def converse(turns: list[Sample]) -> None:
         # A new name each time, so that a retry does not remember the attempt before it.
-        remembers = turns[0].conversation and protocol.history == "own"
-        thread = f"eval-{uuid.uuid4().hex}" if remembers else None
-        for index, sample in enumerate(turns):
-            earlier = [] if remembers else turns[:index]
-            asked = sample.model_copy(update={"question": _recap(earlier) + sample.question})
+        thread = f"eval-{uuid.uuid4().hex}" if turns[0].conversation and remembers else None
+        earlier: list[Record] = []
+        for sample in turns:
+            recap = "" if thread else _recap(earlier, protocol)
+            asked = sample.model_copy(update={"question": recap + sample.question})
             try:
                 record = _ask(library, video, asked, protocol, watch.duration, thread)
             except Exception as error:
                 record = Record(sample=sample, error=_failure(error))
-            finish(record.model_copy(update={"sample": sample}))
+            earlier.append(record.model_copy(update={"sample": sample}))
+            finish(earlier[-1])
 
     spread(converse, _conversations(samples), jobs)
     return records
@@ -168,12 +172,19 @@ def _wait(video: "Video", sample: Sample) -> tuple[str | None, dict[str, Any]]:
     return str(polled), {"status": "answered", "alert": alert.model_dump(mode="json")}
 
 
-def _recap(earlier: Sequence[Sample]) -> str:
-    """StreamingBench's official context: the earlier questions with their right answers."""
-    lines = [
-        f"At {sample.at:g} s: {sample.question} Answer: {sample.keyed_option}" for sample in earlier
-    ]
-    return "\n".join(["Earlier questions:", *lines, "The question now: "]) if lines else ""
+def _recap(earlier: Sequence[Record], protocol: Protocol) -> str:
+    """The conversation as text: with the keys, or for a method that keeps no dialogue itself."""
+
+    def line(record: Record) -> str:
+        sample = record.sample
+        if protocol.history == "official":
+            said = sample.option(sample.key)
+        else:
+            said = record.answer.get("text") if protocol.open else sample.option(record.response)
+        return f"At {sample.at:g} s: {sample.question} Answer: {said or 'none'}"
+
+    lines = ["Earlier questions:", *map(line, earlier), "The question now: "]
+    return "\n".join(lines) if earlier else ""
 
 
 def _failure(error: Exception) -> str:

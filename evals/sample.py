@@ -43,11 +43,8 @@ class Sample(BaseModel):
             raise ValueError("an evidence span ends before it starts")
         return self
 
-    @property
-    def keyed_option(self) -> str | None:
-        if self.form != "choice" or self.key is None:
-            return None
-        return self.options[self.letters.index(self.key)]
+    def option(self, letter: str | None) -> str | None:
+        return None if letter is None else self.options[self.letters.index(letter)]
 
     def is_right(self, response: str | None) -> bool:
         if response is None or self.key is None:

@@ -58,13 +58,14 @@ def heading(report: Report) -> list[str]:
     protocol = setup["protocol"]
     subtitled = report["videos_with_subtitles"]
     heard = f"subtitle files for {subtitled} videos, else speech" if subtitled else "with speech"
+    videos = f"{report['videos']} videos" if report["videos"] > 1 else "one video"
     terms = [
         "options hidden" if protocol["open"] else "options shown",
         heard if protocol["hearing"] else "without subtitles or speech",
         f"the last {protocol['window']:g} s" if protocol["window"] else "all footage so far",
     ]
     return [
-        f"{report['dataset']}: {report['questions']} questions on {report['videos']} video(s)",
+        f"{report['dataset']}: {report['questions']} questions on {videos}",
         f"Model: {setup['model']} ({setup['profile']} profile)",
         f"Protocol: {'; '.join(terms)}",
     ]
@@ -100,7 +101,7 @@ def tables(report: Report) -> list[Table]:
         line("Overall", lambda column: _score(overall(column))),
         line("Right", lambda column: f"{column['correct']} of {column['total']}"),
     ]
-    sections = [table(f"Accuracy by {name}", scored(name, {})) for name in SECTIONS]
+    sections = [table(f"{name.capitalize()}, % right", scored(name, {})) for name in SECTIONS]
     if "methods" not in report:
         found = [table("Accuracy, % (95% interval)", top), *sections]
     else:
@@ -115,7 +116,10 @@ def tables(report: Report) -> list[Table]:
             table("Evidence, %", scored("evidence", EVIDENCE)),
             table("Cost", part("cost", COST, _number)),
             *sections,
-            *(table(f"Questions by {n}", counted(n)) for n in ("statuses", "tools", "routes")),
+            *(
+                table(f"{n.capitalize()}, questions", counted(n))
+                for n in ("statuses", "tools", "routes")
+            ),
         ]
     return [table for table in found if table.rows]
 

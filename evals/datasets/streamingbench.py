@@ -92,7 +92,9 @@ def _entries(path: Path) -> list[Any]:
 
 
 def _entry(row: Row) -> Row:
-    number = int(row["question_id"].split("_")[-2])
+    if not (numbered := re.search(r"_(\d+)_\d+$", row["question_id"].strip())):
+        raise ValueError("question_id should end in the video's number and the question's: _12_3")
+    number = int(numbered[1])
     group, task = TASKS[row["task_type"]]
     folder = {
         "SQA": "sqa",
