@@ -1,7 +1,6 @@
 """A stretch of a source as an MP4 file that plays in browsers."""
 
 import math
-from collections.abc import Iterator
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
@@ -59,40 +58,29 @@ def _check_target(source: Source, path: Path, overwrite: bool) -> None:
 
 
 def _write(container: OutputContainer, source: Source, start: float, end: float) -> None:
-    pictures = _pictures(source, start, end)
+    pictures = (p for p in source.pictures(start) if isinstance(p, Picture) and p.end > start)
     first = next(pictures, None)
-    path, _ = source.locate(first.time if first else start)
-    media = next(part for part in source.parts if part.path == path and part.duration).media()
-    if first is None and (
-        media.has_picture or start >= (media.held or 0) + _start_of(source, path)
-    ):
+    if first and first.time >= end:
+        first = None
+    media = source.part_at(first.time if first else start).media()
+    if first is None and media.has_picture:
         raise FootageGone(f"{source.name} has no footage from {clock(start)} to {clock(end)}.")
 
     video = _VideoTrack(container, first, media.rate, start) if first else None
     sound = _SoundTrack(container, source, start) if source.has_sound else None
     if video and first:
         for picture in chain([first], pictures):
-            video.show(None, until=picture.time)
+            video.show(None, until=min(picture.time, end))
+            if picture.time >= end:
+                break
             video.show(picture, until=min(picture.end, end))
             if sound and video.time - sound.time > _SOUND_PIECE:
                 sound.extend(video.time)
-        end = min(end, video.time)
+        end = min(end, video.time)  # A file that was cut short ends the clip early.
         container.mux(video.stream.encode())
     if sound:
         sound.extend(end)
         container.mux(sound.stream.encode())
-
-
-def _start_of(source: Source, path: Path) -> float:
-    return next(part.start for part in source.parts if part.path == path)
-
-
-def _pictures(source: Source, start: float, end: float) -> Iterator[Picture]:
-    for item in source.pictures(start):
-        if (item.time if isinstance(item, Picture) else item.start) >= end:
-            return
-        if isinstance(item, Picture) and item.end > start:
-            yield item
 
 
 class _VideoTrack:

@@ -1,7 +1,6 @@
 """One file's pictures in rising time, with gaps where it is damaged or cut short."""
 
 import math
-from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import chain
@@ -19,6 +18,7 @@ from backglance.video.container import (
 )
 from backglance.video.media import Media
 from backglance.video.picture import Gap, Picture
+from backglance.video.turns import Turns
 
 _SLACK = 0.5  # Seconds by which a whole file may fall short of its claim.
 _LONGEST_SMEAR = 10.0  # Damage lasts until a keyframe, but some streams heal without one.
@@ -34,14 +34,15 @@ class Decoder:
         self._wanted = 0.0  # Frames that are replaced by this time need not be decoded.
         self._reached = 0.0  # How far the packets read so far go, sound included.
         self._stream: av.VideoStream | None = None
-        self._from_top = True
+        self._damaged = False
 
     def pictures(self, start: float) -> Generator[Picture | Gap]:
         """Everything from the last picture at or before `start`."""
         if not self.media.has_picture:
-            yield from self._missing_tail(self.offset + (self.media.held or 0.0))
+            held, claimed = self.media.held or 0.0, self.media.duration
+            if held < claimed - _SLACK:
+                yield self._gap(self.offset + held, self.offset + claimed, "is cut short")
             return
-        self._wanted = start
         with closing(self._from_keyframe(start)) as items:
             skipped: list[Picture | Gap] = []
             for item in items:
@@ -66,11 +67,15 @@ class Decoder:
                         items.close()
                     items, shown, ahead = self.pictures(time), None, None
                 while shown is None or shown.end <= time:
-                    ahead = ahead or next((i for i in items if isinstance(i, Picture)), None)
+                    ahead = ahead or _next_picture(items)
                     if ahead is None or (shown and ahead.time > time):
                         break
                     shown, ahead = ahead, None
-                yield shown
+                if shown and shown.end <= time and self._damaged:
+                    # The last good picture may have been skipped for one that proved damaged.
+                    yield _next_picture(Decoder(self.media, self.offset).pictures(time))
+                else:
+                    yield shown
         finally:
             if items:
                 items.close()
@@ -98,32 +103,29 @@ class Decoder:
         while True:
             with open_container(self.media.path) as container:
                 try:
-                    items = self._with_gaps(self._decode(container, target))
+                    items = self._with_gaps(self._decode(container, target), from_top=target <= 0)
                     first = next(items, None)
-                    if target <= 0 or self._reaches(first, start):
+                    if target <= 0 or (isinstance(first, Picture) and first.time <= start):
                         yield from chain([first] if first else [], items)
                         return
-                    # What was read here proves that an earlier seek within it is no use.
-                    if first and self.media.keyframes:
+                    if self.media.keyframes:
                         target = self.media.keyframe_before(target)[0]
                 finally:
                     self._stream = None
             target, step = target - step, step * 2
 
-    @staticmethod
-    def _reaches(first: Picture | Gap | None, start: float) -> bool:
-        return isinstance(first, Picture) and first.time <= start
-
-    def _with_gaps(self, decoded: Iterator[Picture | None]) -> Iterator[Picture | Gap]:
+    def _with_gaps(
+        self, decoded: Iterator[Picture | None], from_top: bool
+    ) -> Iterator[Picture | Gap]:
         """Stretch each picture to the next, except across damage, which becomes a gap."""
         last: Picture | None = None
         damaged = False
         for picture in decoded:
             if picture is None:
-                damaged = True
+                damaged = self._damaged = True
             elif last is None:
                 last, damaged = picture, False
-                if self._from_top and picture.time > self.offset + 0.1:
+                if from_top and picture.time > self.offset + 0.1:
                     yield self._gap(self.offset, picture.time, "has no readable picture at first")
             elif picture.time > last.time:
                 if not damaged or last.end >= picture.time:
@@ -144,11 +146,6 @@ class Decoder:
             last.duration = (end if end > last.time else last.end) - last.time
             yield last
 
-    def _missing_tail(self, reached: float) -> Iterator[Gap]:
-        end = self.offset + self.media.duration
-        if reached < end - _SLACK:
-            yield self._gap(reached, end, "is cut short")
-
     def _gap(self, start: float, end: float, problem: str) -> Gap:
         return Gap(round(start, 6), round(end, 6), f"{self.media.path.name} {problem}")
 
@@ -156,7 +153,6 @@ class Decoder:
         """Pictures from a keyframe near `target`, and None wherever one is lost to damage."""
         stream = self._stream = picture_stream(container)
         assert stream
-        self._from_top = target <= 0
         aspect = min(max(float(stream.sample_aspect_ratio or 1), 0.25), 4.0)
         time = smeared_until = -math.inf
         for frame in self._frames(container, stream, target):
@@ -177,11 +173,14 @@ class Decoder:
         self, container: InputContainer, stream: av.VideoStream, target: float
     ) -> Iterator[av.VideoFrame | None]:
         codec = stream.codec_context
-        codec.thread_type = "AUTO"
+        # Threads can hand over a reordered H.264 frame before it is marked as damaged, and a
+        # transport stream that lost bytes gives no other sign.
+        racy = container.format.name == "mpegts" and codec.name == "h264" and codec.has_b_frames
+        codec.thread_type = "NONE" if racy else "AUTO"
         codec.options = {"max_pixels": str(MAX_PIXELS)}
-        # These store no display times, so frames take the packets' times in the order they come.
-        in_turn = self.media.untimed or container.format.name == "avi"
-        turns: deque[int | None] = deque()
+        turns = None
+        if self.media.untimed or container.format.name == "avi":
+            turns = Turns(doubtful=target > 0 and codec.has_b_frames)
         newest = -math.inf
         packets: Iterator[av.Packet[Any]] = self.media.packets(
             container, main_streams(container), target
@@ -192,22 +191,19 @@ class Decoder:
                 if packet.stream is not stream:
                     self._reached = max(self._reached, time)
                     continue
-                if in_turn:
-                    if not turns and newest < 0 and not packet.is_keyframe:
-                        continue
-                    turns.append(packet.dts)
+                if turns:
+                    turns.number(packet)
                 # A frame that nothing refers to can go if a later one is still early enough.
-                replaced = not in_turn and time < newest < self._wanted - self.offset
+                replaced = not turns and time < newest < self._wanted - self.offset
                 codec.skip_frame = "NONREF" if replaced and packet.pts is not None else "DEFAULT"
                 newest = max(newest, time)
             try:
                 frames = codec.decode(packet)
             except av.FFmpegError:
-                if turns:
-                    turns.popleft()
                 yield None
                 continue
-            for frame in frames:
-                if turns:
-                    frame.pts = turns.popleft()
-                yield frame
+            yield from filter(turns.stamp, frames) if turns else frames
+
+
+def _next_picture(items: Iterator[Picture | Gap]) -> Picture | None:
+    return next((item for item in items if isinstance(item, Picture)), None)

@@ -33,7 +33,7 @@ def path_id(path: Path) -> str:
 def _hash(path: Path, stamp: str) -> str:
     try:
         with path.open("rb") as file:
-            digest = hashlib.file_digest(file, xxhash.xxh3_128)  # type: ignore[arg-type]
+            digest = hashlib.file_digest(file, xxhash.xxh3_128)
     except OSError as error:
         raise InputError(f"{path.name} cannot be read: {error.strerror}.") from error
     return digest.hexdigest()[:ID_LENGTH]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import av
 from av.container import InputContainer
@@ -103,7 +103,7 @@ def _probe(path: Path, stamp: str) -> Media:
             size = f"{video.width}x{video.height}"
             raise InputError(f"{path.name} is {size}; the limit is {MAX_SIDE}x{MAX_SIDE} pixels.")
 
-        untimed = bool(video and container.format.flags & Flags.no_timestamps.value)
+        untimed = bool(video and container.format.flags & cast(int, Flags.no_timestamps.value))
         rate = video and ((untimed and video.codec_context.framerate) or video.guessed_rate)
         starts = [seconds(stream, stream.start_time) for stream in streams]
         # Sound that leads the picture by more than a moment is content, not codec delay.

@@ -88,7 +88,7 @@ class Picture:
         if frame.format.name not in _PLAIN_YUV or frame.planes[0].line_size < 0:
             frame = _convert(frame, frame.width, frame.height, "yuv420p")
         return [
-            np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
+            np.frombuffer(cast(bytes, plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
             for plane in frame.planes
         ]
 

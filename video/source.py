@@ -4,6 +4,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from itertools import groupby
@@ -89,18 +90,21 @@ class Source:
         """
         times = list(times)
         found: dict[float, Frame] = {}
-        for part, group in groupby(sorted(set(times)), key=self._part_at):
+        for part, group in groupby(sorted(set(times)), key=self.part_at):
             media, wanted = part.media(), list(group)
             if not media.has_picture and not self.has_picture:
                 return []
-            if wanted[-1] > part.end + _SEAM and wanted[-1] < self.duration:
-                raise FootageGone(f"Nothing was recorded at {clock(wanted[-1])}.")
+            for time in wanted:
+                if 0 <= time < self.duration and not part.start <= time <= part.end + _SEAM:
+                    raise FootageGone(f"Nothing was recorded at {clock(time)}.")
             frame = None
             pictures = Decoder(media, part.start).pictures_at(min(t, part.end) for t in wanted)
             for time, picture in zip(wanted, pictures, strict=True):
                 if picture is None:
                     raise FootageGone(f"{part.path.name} has no readable picture.")
-                if frame is None or frame.time != picture.time:
+                if picture.time > time >= part.start > 0:  # The file begins unreadable.
+                    frame = self.frames_at([part.start - 1e-6], longest)[0]
+                elif frame is None or frame.time != picture.time:
                     frame = Frame(picture.time, picture.image(longest))
                 found[time] = frame
         return [found[time] for time in times]
@@ -131,12 +135,12 @@ class Source:
 
     def locate(self, time: float) -> tuple[Path, float]:
         """The file that holds `time`, and the offset in it."""
-        part = self._part_at(time)
+        part = self.part_at(time)
         return part.path, round(min(max(time - part.start, 0.0), part.duration), 6)
 
     def wall_time(self, time: float) -> datetime | None:
         """When `time` was recorded, in the local time zone, if that is known."""
-        part = self._part_at(time)
+        part = self.part_at(time)
         if part.recorded is None:
             return None
         return datetime.fromtimestamp(part.recorded + time - part.start).astimezone()
@@ -150,7 +154,7 @@ class Source:
                     return round(part.start + max(offset, 0.0), 6)
         return None
 
-    def _part_at(self, time: float) -> Part:
+    def part_at(self, time: float) -> Part:
         """The last part with footage that starts by `time`, or else the first."""
         parts = self.parts
         split = bisect_right(parts, time, key=lambda part: part.start)
@@ -179,12 +183,16 @@ def _part_pictures(part: Part, start: float, limit: float) -> Iterator[Picture |
 
 
 def open_source(
-    location: str | Path, known: Sequence[Part] = (), *, subtitles: Sequence[Cue] | None = None
+    location: str | Path,
+    known: Sequence[Part] = (),
+    *,
+    subtitles: Sequence[Cue] | None = None,
+    started: datetime | None = None,
 ) -> Source:
     """Open a file or a folder of recordings.
 
     `known` are a folder's parts from an earlier watch, which keep their places.
-    `subtitles` replace those that the source has.
+    `subtitles` replace those that the source has, and `started` its own dates.
     """
     if not str(location):
         raise InputError("Name a video file or a folder of recordings.")
@@ -196,18 +204,20 @@ def open_source(
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(f"{location!s:.200} cannot be read: {error}.") from error
 
-    if path.is_file():
-        part = file_part(path)
-        if part.duration <= 0:
-            raise InputError(f"{path.name} holds no footage.")
-        return Source(part.id, path.name, str(path), [part], subtitles=subtitles)
-    if not path.is_dir():
+    is_folder = path.is_dir()
+    if is_folder:
+        path = path.resolve()
+        parts = folder_parts(path, known)
+    elif path.is_file():
+        parts = [file_part(path)]
+    else:
         raise InputError(f"{location} is neither a file nor a folder.")
-    path = path.resolve()
-    parts = folder_parts(path, known)
     if not parts:
         raise InputError(f"{location} holds no video or sound files.")
     if not any(part.duration for part in parts):
         parts[0].media()  # Raises with the first file's problem.
         raise InputError(f"{location} holds no footage.")
-    return Source(path_id(path), path.name, str(path), parts, growing=True, subtitles=subtitles)
+    if started:
+        parts = [replace(part, recorded=started.timestamp() + part.start) for part in parts]
+    identity = path_id(path) if is_folder else parts[0].id
+    return Source(identity, path.name, str(path), parts, growing=is_folder, subtitles=subtitles)

@@ -17,6 +17,7 @@ from backglance.video.media import Media
 
 MAX_SUBTITLE_BYTES = 20_000_000
 _LABELS_AND_SUFFIX = r"((?:\.[a-z]{2,}(?:[-_]\w+)?)*)\.(?:srt|vtt|ass|ssa)"
+_VTT_CUE = re.compile(r"^.*-->.*(?:\n.+)*", re.MULTILINE)
 _KARAOKE_TIME = re.compile(r"<[\d:.]+>")
 
 
@@ -57,6 +58,9 @@ def _from_file(path: Path) -> Iterable[pysubs2.SSAEvent]:
     try:
         _check_size(path, path.stat().st_size)
         text = path.read_text(encoding="utf-8-sig")
+        if text.startswith("WEBVTT"):
+            # pysubs2 would take notes and cue names for part of the line before them.
+            return pysubs2.SSAFile.from_string("\n\n".join(_VTT_CUE.findall(text)), "vtt")
         return pysubs2.SSAFile.from_string(text) if text.strip() else []
     except UnicodeDecodeError as error:
         raise InputError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from error
