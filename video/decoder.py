@@ -34,7 +34,7 @@ class Decoder:
         self._wanted = 0.0  # Frames that are replaced by this time need not be decoded.
         self._reached = 0.0  # How far the packets read so far go, sound included.
         self._stream: av.VideoStream | None = None
-        self._damaged = False
+        self._met_gap = False
 
     def pictures(self, start: float) -> Generator[Picture | Gap]:
         """Everything from the last picture at or before `start`."""
@@ -71,7 +71,7 @@ class Decoder:
                     if ahead is None or (shown and ahead.time > time):
                         break
                     shown, ahead = ahead, None
-                if shown and shown.end <= time and self._damaged:
+                if shown and shown.end <= time and self._met_gap:
                     # The last good picture may have been skipped for one that proved damaged.
                     yield _next_picture(Decoder(self.media, self.offset).pictures(time))
                 else:
@@ -122,7 +122,7 @@ class Decoder:
         damaged = False
         for picture in decoded:
             if picture is None:
-                damaged = self._damaged = True
+                damaged = True
             elif last is None:
                 last, damaged = picture, False
                 if from_top and picture.time > self.offset + 0.1:
@@ -147,6 +147,7 @@ class Decoder:
             yield last
 
     def _gap(self, start: float, end: float, problem: str) -> Gap:
+        self._met_gap = True
         return Gap(round(start, 6), round(end, 6), f"{self.media.path.name} {problem}")
 
     def _decode(self, container: InputContainer, target: float) -> Iterator[Picture | None]:
