@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 Vectors = NDArray[np.float32]  # One row of length 1 for each input.
 
-IMAGE_BATCH = 8
+IMAGE_BATCH = 4
 TEXT_BATCH = 32
 CACHED_TEXTS = 1024
 

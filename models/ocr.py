@@ -126,8 +126,13 @@ def _session(task: str) -> Any:
 
 
 def _run(session: Any, picture: NDArray[Any]) -> Any:
+    import onnxruntime
+
     pixels = cv2.dnn.blobFromImage(picture, 1 / 127.5, mean=(127.5,) * 3, swapRB=True)
-    return session.run(None, {"x": pixels})[0]
+    options = onnxruntime.RunOptions()
+    if pixels[0, 0].size > 1.1 * FINE_PIXELS:  # Or a large picture's memory is kept for good.
+        options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+    return session.run(None, {"x": pixels}, options)[0]
 
 
 def _needs_reading(quad: Quad, image: Image, earlier: Image | None, kept: list[Line]) -> bool:

@@ -1,12 +1,16 @@
 """What all embedded models share: where they run, where their files come from, how they load."""
 
+import hashlib
 import logging
 import os
+import shutil
 import threading
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from filelock import FileLock
 
 from backglance.errors import InputError, ModelUnavailableError
 
@@ -20,6 +24,7 @@ log = logging.getLogger("backglance")
 # One lock for all loading: transformers imports lazily and changes torch's defaults while it loads.
 LOAD_LOCK = threading.RLock()
 
+_WEIGHTS = "model.safetensors"
 _SUPPORT_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 _WEIGHT_FORMATS = ["model*.safetensors", "pytorch_model*.bin"]  # The first that a model has.
 _OTHER_EXPORTS = ["*/*", "*.fp16*", "*.fp32*"]
@@ -84,7 +89,44 @@ def fetch(name: str) -> str:
 
 def pretrained(kind: str, name: str, **options: Any) -> Any:
     """Load a part of a model quietly with the transformers class called `kind`."""
-    folder = fetch(name)
+    return _from_folder(kind, name, Path(fetch(name)), options)
+
+
+def load_model(kind: str, name: str, **options: Any) -> Any:
+    """A model's weights on the best device, in the best precision unless `dtype` says otherwise."""
+    folder = Path(fetch(name))
+    with LOAD_LOCK:
+        import torch
+
+        options.setdefault("dtype", dtype())
+        # Weights already in the wanted precision are mapped from disk. Casting them while loading
+        # would take three times the memory, at every start.
+        if device().type == "cpu" and options["dtype"] == torch.bfloat16 and _is_float32(folder):
+            folder = converted(folder, "bfloat16", _write_bfloat16)
+        return _from_folder(kind, name, folder, options).to(device())
+
+
+def converted(source: Path, form: str, write: Callable[[Path, Path], object]) -> Path:
+    """A model in another form, made once by `write(source, target)` and kept in the cache."""
+    from huggingface_hub import cached_assets_path
+
+    files = sorted((str(file.resolve()), file.stat().st_mtime) for file in source.iterdir())
+    try:
+        home = cached_assets_path("backglance", form)
+        target = home / hashlib.sha256(repr(files).encode()).hexdigest()[:16]
+        if not target.exists():
+            with FileLock(home / "lock"):
+                if not target.exists():  # Another process may have made it meanwhile.
+                    partial = home / "partial"
+                    shutil.rmtree(partial, ignore_errors=True)
+                    write(source, partial)
+                    partial.rename(target)
+    except OSError as error:
+        raise ModelUnavailableError(f"The model cache cannot be written: {error}") from error
+    return target
+
+
+def _from_folder(kind: str, name: str, folder: Path, options: dict[str, Any]) -> Any:
     with LOAD_LOCK:
         import transformers
 
@@ -95,20 +137,44 @@ def pretrained(kind: str, name: str, **options: Any) -> Any:
         )
         try:
             return getattr(transformers, kind).from_pretrained(
-                folder, local_files_only=True, trust_remote_code=False, **options
+                str(folder), local_files_only=True, trust_remote_code=False, **options
             )
         except (OSError, ValueError, ImportError) as error:
             raise InputError(f"Model {name!r} cannot be loaded: {_first_line(error)}") from error
 
 
-def load_model(kind: str, name: str, **options: Any) -> Any:
-    """A model's weights on the best device, in the best precision unless `dtype` says otherwise."""
-    with LOAD_LOCK:
-        return pretrained(kind, name, **{"dtype": dtype()} | options).to(device())
+def _is_float32(folder: Path) -> bool:
+    """Whether the weights are one file, all of it in full precision."""
+    from safetensors import SafetensorError, safe_open
+
+    if not (folder / _WEIGHTS).exists():
+        return False
+    try:
+        with safe_open(folder / _WEIGHTS, "pt") as weights:
+            types = {weights.get_slice(key).get_dtype() for key in weights.offset_keys()}
+    except SafetensorError as error:
+        raise InputError(f"{folder / _WEIGHTS} is damaged: {error}") from error
+    return "F32" in types and types.isdisjoint({"F16", "BF16"})
+
+
+def _write_bfloat16(source: Path, target: Path) -> None:
+    from safetensors import SafetensorError, safe_open
+    from safetensors.torch import save_file
+
+    target.mkdir()
+    for config in source.glob("*config.json"):
+        shutil.copyfile(config, target / config.name)
+    with safe_open(source / _WEIGHTS, "pt", backend="pread") as weights:  # A tensor at a time.
+        tensors = ((key, weights.get_tensor(key)) for key in weights.offset_keys())
+        halved = {key: one.bfloat16() if one.is_floating_point() else one for key, one in tensors}
+    try:
+        save_file(halved, target / _WEIGHTS, {"format": "pt"})
+    except SafetensorError as error:  # How it reports a full disk.
+        raise OSError(error) from error
 
 
 def _download(name: str) -> str:
-    from huggingface_hub.errors import HfHubHTTPError, HTTPError
+    from huggingface_hub.errors import HfHubHTTPError, HTTPError  # type: ignore[attr-defined]
 
     log.info("Downloading %s; this happens once.", name)
     try:

@@ -4,20 +4,17 @@ Whisper's encoder runs in torch, which has bfloat16 and the GPU. Its decoder, wh
 at a time, runs in CTranslate2, where that costs a quarter as much.
 """
 
-import hashlib
 import itertools
 import re
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
 from numpy.typing import NDArray
 
 from backglance.errors import InputError
-from backglance.models.runtime import Lazy, device, fetch, load_model, pretrained
+from backglance.models.runtime import Lazy, converted, device, fetch, load_model, pretrained
 from backglance.video.source import Cue
 
 Sound = NDArray[np.float32]  # Mono, at RATE.
@@ -25,7 +22,7 @@ Span = tuple[float, float]
 
 RATE = 16_000
 LONGEST = 30  # Seconds that Whisper hears at once.
-BATCH = 8
+BATCH = 4
 SILENT_PEAK = 1e-4  # About three steps of 16-bit sound.
 WORTH_RESUMING = 1.0  # Seconds of voice left when Whisper stops early.
 SEAM_REACH = 0.7  # Seconds by which Whisper may overshoot a pause.
@@ -180,19 +177,15 @@ def _load_voice_detector() -> Any:
 
 
 def _load_decoder(source: Path) -> Any:
-    """The model in CTranslate2's format, converted on first use and kept beside the downloads."""
     import ctranslate2
     import torch
-    from huggingface_hub import cached_assets_path
 
-    files = sorted((str(file.resolve()), file.stat().st_mtime) for file in source.iterdir())
-    cache = cached_assets_path("backglance", "whisper")
-    converted = cache / hashlib.sha256(repr(files).encode()).hexdigest()[:16]
-    with FileLock(cache / "lock"):
-        if not converted.exists():
-            with tempfile.TemporaryDirectory(dir=cache) as scratch:
-                converter = ctranslate2.converters.TransformersConverter(str(source))
-                Path(converter.convert(f"{scratch}/model", quantization="int8")).rename(converted)
+    def write(source: Path, target: Path) -> None:
+        converter = ctranslate2.converters.TransformersConverter(str(source))
+        converter.convert(str(target), quantization="int8")
+
     return ctranslate2.models.Whisper(
-        str(converted), compute_type="auto", intra_threads=torch.get_num_threads()
+        str(converted(source, "ctranslate2", write)),
+        compute_type="auto",
+        intra_threads=torch.get_num_threads(),
     )

@@ -9,6 +9,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,7 @@ def follow(detections: Sequence[tuple[float, list[Detection]]]) -> list[Track]:
     """
     frames = sorted(dict(detections).items())
     times = [time for time, _ in frames]
-    following = dict(zip(times, times[1:], strict=False))
+    following = dict(pairwise(times))
     tracks = [
         Track(name, path, following.get(path[-1][0]))
         for name in {one.name for _, found in frames for one in found}
