@@ -9,7 +9,7 @@ import PIL.Image
 import torch
 from cachetools import LRUCache
 from torch.nn.functional import pad
-from transformers import DynamicCache
+from transformers import AttentionInterface, DynamicCache
 
 from backglance.models.embedded_engine import Draft, Engine
 from backglance.models.messages import Block, open_image
@@ -33,11 +33,33 @@ class Prefix:
         return next((index for index, (a, b) in enumerate(pairs) if a != b), len(pairs))
 
 
+def attend_by_head(
+    _module: Any,
+    queries: torch.Tensor,
+    keys: torch.Tensor,
+    values: torch.Tensor,
+    *_mask: Any,
+    scaling: float,
+    **_options: Any,
+) -> tuple[torch.Tensor, None]:
+    """Attention over one unpadded image.
+
+    One head's scores stay in the CPU's cache and in bfloat16, which beats torch's fused kernel.
+    """
+    heads = zip(queries[0] * scaling, keys[0], values[0], strict=True)
+    return torch.stack([(q @ k.T).softmax(-1) @ v for q, k, v in heads], dim=1)[None], None
+
+
+AttentionInterface.register("by_head", attend_by_head)
+
+
 class SmolVLMEngine(Engine):
     def __init__(self, model: Any, processor: Any, context: int) -> None:
         super().__init__(model, processor, context)
         self._features: LRUCache[bytes, torch.Tensor] = LRUCache(CACHED_IMAGES)
         self._prefixes: list[Prefix] = []
+        if model.device.type == "cpu" and model.dtype == torch.bfloat16:
+            model.set_attn_implementation({"vision_config": "by_head"})
 
     def forget_frames(self) -> None:
         self._features.clear()

@@ -113,7 +113,10 @@ def general_engine(engine):
     """The engine that other models get, over the same weights."""
     from backglance.models.embedded_engine import Engine
 
-    return Engine(engine.model, engine.processor, engine.context)
+    attention = engine.model.config.vision_config._attn_implementation
+    engine.model.set_attn_implementation({"vision_config": "sdpa"})
+    yield Engine(engine.model, engine.processor, engine.context)
+    engine.model.set_attn_implementation({"vision_config": attention})
 
 
 @pytest.mark.real_model
@@ -132,12 +135,12 @@ def test_cached_odds_agree_with_uncached_and_follow_the_image(chat, engine, monk
 
 
 @pytest.mark.real_model
-def test_both_engines_read_the_same_prompt_and_agree(chat, general_engine):
+def test_both_engines_read_the_same_prompt_and_agree(chat, request):
     ask = [user("Look:", BLUE, WHICH)]
     with metered() as fast_usage:
         fast = chat.odds(ask, "AB")
     with metered() as general_usage:
-        general = chat_over(general_engine).odds(ask, "AB")
+        general = chat_over(request.getfixturevalue("general_engine")).odds(ask, "AB")
     assert fast_usage.prompt_tokens == general_usage.prompt_tokens
     assert fast == pytest.approx(general, abs=0.05)
 
