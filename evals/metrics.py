@@ -8,6 +8,7 @@ from typing import Any
 
 from backglance.evals.sample import Record, Watch
 from backglance.evals.scoring import share
+from backglance.tools.evidence import Evidence
 
 FIRST = 8
 CITATION_TOLERANCE = 2
@@ -21,10 +22,11 @@ SLOW_KINDS = {
 def recalled(record: Record, first: int | None = FIRST) -> bool:
     """Whether one of the first frames, or of the first lines, shown to the model is evidence."""
     shown = [item for step in record.answer.get("trace", ()) for item in step["shown"]]
-    distinct = dict.fromkeys((item["kind"], item["start"], item["end"]) for item in shown)
-    frames = [start for kind, start, _ in distinct if kind == "frame"]
-    # A line counts by its midpoint, so that a summary cannot win by being long.
-    lines = [(start + end) / 2 for kind, start, end in distinct if kind != "frame"]
+    items = [Evidence.model_validate(item) for item in shown]
+    # A frame may stand for a long span, and so may a summary: neither can win by its length.
+    frames = list(dict.fromkeys(item.moment for item in items if item.kind == "frame"))
+    distinct = dict.fromkeys((i.kind, i.span, i.text) for i in items if i.kind != "frame")
+    lines = [span.middle for _, span, _ in distinct]
     return any(_in_evidence(record, time) for time in frames[:first] + lines[:first])
 
 

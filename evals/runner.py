@@ -115,8 +115,8 @@ def _watch(
     report = video.watch(until=None if until == math.inf else until)
     return video, Watch(
         video=first.video,
-        duration=report.duration,
-        watched=min(until, report.duration),
+        duration=video.duration,
+        watched=min(until, video.duration),
         model_calls=report.usage.model_calls,
         seconds=time.perf_counter() - started,
         gaps=len(report.gaps),

@@ -3,6 +3,8 @@
 import argparse
 import json
 import sys
+import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from backglance.errors import InputError
 
 if TYPE_CHECKING:
-    from backglance.api import Backglance
+    from backglance.api import Backglance, Progress
     from backglance.evals.datasets.dataset import Dataset
     from backglance.evals.folder import RunFolder
     from backglance.evals.report import Report
@@ -22,6 +24,7 @@ DATASET_NAMES = (
     *("longvideobench", "egoschema", "custom"),
 )
 SERVER_JOBS = 16
+PROGRESS_SECONDS = 30
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -109,10 +112,10 @@ def _evaluate(
 
     with ExitStack() as stack:
         libraries: dict[str, Backglance] = {}
-        shared: dict[str, Any] = {}
+        shared: dict[str, Any] = {"on_progress": _now_and_then()}
         for name, variant in rows.items():
             library = stack.enter_context(Backglance(**overrides | variant | shared))
-            libraries[name], shared = library, {"models": library.models}
+            libraries[name], shared = library, shared | {"models": library.models}
         _check_videos([s for name in rows for s in folder.unanswered(name, samples)], samples)
         stack.enter_context(folder.claim(describe(args.dataset, library, protocol)))
         _ask_all(libraries, samples, protocol, jobs, folder)
@@ -169,6 +172,18 @@ def _ask_all(
         done = len(samples) - len(todo)
         _tell(f"{name}: {len(todo)} to ask" + f", {done} kept from {folder.path}" * bool(done))
         run_method(libraries[name], todo, protocol, jobs, partial(keep, name, count(done + 1)))
+
+
+def _now_and_then() -> Callable[["Progress"], None]:
+    told = time.monotonic()
+
+    def tell(progress: "Progress") -> None:
+        nonlocal told
+        if time.monotonic() - told >= PROGRESS_SECONDS:
+            told = time.monotonic()
+            _tell(f"Watching ({progress.stage}): {progress.done:.0f} of {progress.total:.0f} s")
+
+    return tell
 
 
 def _print(report: "Report") -> None:
