@@ -56,7 +56,7 @@ def by_video(samples: Sequence[Sample]) -> list[list[Sample]]:
     return list(videos.values())
 
 
-def variants(methods: Sequence[str], ablations: Sequence[str]) -> dict[str, dict[str, str]]:
+def variants(methods: Sequence[str], ablations: Sequence[str]) -> dict[str, dict[str, Any]]:
     """The settings of each row of the report, by the row's name."""
     rows = {}
     for method in methods:

@@ -133,7 +133,7 @@ class _Estimate:
 def _sign_flip_test(totals: Vector) -> float:
     """Two-sided p by permutation; for one video it approximates McNemar's exact test."""
     totals = totals[totals != 0]
-    signs = np.random.default_rng(0).choice(np.int8([-1, 1]), (SIGN_FLIPS, len(totals)))
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (SIGN_FLIPS, len(totals)))
     as_extreme = np.abs(signs @ totals) >= abs(totals.sum()) - 1e-12
     return round((int(as_extreme.sum()) + 1) / (SIGN_FLIPS + 1), 4)
 
