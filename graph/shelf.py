@@ -155,7 +155,9 @@ class Shelf:
 
     def _known_parts(self, location: str | Path) -> list[Part]:
         folder = Path(location).expanduser()
-        card = Store(self.settings, path_id(folder.resolve())).card() if _is_folder(folder) else None
+        card = (
+            Store(self.settings, path_id(folder.resolve())).card() if _is_folder(folder) else None
+        )
         return PARTS.validate_python(card.details["parts"]) if card else []
 
     def _card_of_missing(self, location: str | Path) -> Card | None:

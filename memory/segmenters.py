@@ -64,7 +64,9 @@ class Bocpd:
             return run
         return int(seen >= self.LONGEST)
 
-    def _log_density(self, distance: Vector, spread: Vector | float, weight: Vector | int) -> Vector:
+    def _log_density(
+        self, distance: Vector, spread: Vector | float, weight: Vector | int
+    ) -> Vector:
         freedom = weight * self.DIMENSIONS
         tail = (freedom + self.DIMENSIONS) * np.log1p(distance / (spread * weight))
         density: Vector = -(self.DIMENSIONS * np.log(spread) + tail) / 2

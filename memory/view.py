@@ -30,7 +30,9 @@ class Table:
         rows = rows[np.argsort(facts["start"][rows], kind="stable")]
         if since > 0:
             first = np.searchsorted(facts["start"][rows], since, "right") - 1
-            rows = rows[max(first, 0) :] if layer in STANDING else rows[facts["start"][rows] >= since]
+            rows = (
+                rows[max(first, 0) :] if layer in STANDING else rows[facts["start"][rows] >= since]
+            )
         extra = [(r.start, r.end, r.known_at, not r.text) for r, _ in unsaved]
         chosen = np.concatenate([facts[rows], np.array(extra, FACTS)])
         self._rows = rows
@@ -139,4 +141,6 @@ class View:
     def failures(self) -> list[Record]:
         """Blank notes: each stands for a model call that failed or was skipped."""
         noted: tuple[Layer, ...] = ("observations", "episodes")
-        return [r for layer in noted for r in self[layer].records(np.flatnonzero(self[layer].blank))]
+        return [
+            r for layer in noted for r in self[layer].records(np.flatnonzero(self[layer].blank))
+        ]

@@ -55,7 +55,9 @@ def open_speech(job: Job, view: View) -> list[Entry]:
     return job.embedded(written + heard)
 
 
-def _unsubtitled_sound(job: Job, start: float, end: float, subtitles: Sequence[Cue]) -> Sound | None:
+def _unsubtitled_sound(
+    job: Job, start: float, end: float, subtitles: Sequence[Cue]
+) -> Sound | None:
     """None where there is nothing to hear, or where each file has subtitles of its own."""
     files = [part for part in job.source.parts if part.start < end and part.end > start]
     subtitled = all(any(p.start <= cue.start < p.end for cue in subtitles) for p in files)
@@ -83,7 +85,9 @@ def _windows(job: Job, start: float, subtitles: Sequence[Cue]) -> Iterator[Windo
         voices = job.models.listener.voiced(sound) if sound is not None else []
         if voices and not last and voices[-1][1] > WINDOW - 0.5 and voices[-1][0] > WINDOW / 2:
             end, voices = start + voices[-1][0], voices[:-1]
-        spoken = sound[: round((end - start) * SPEECH_RATE)] if sound is not None and voices else None
+        spoken = (
+            sound[: round((end - start) * SPEECH_RATE)] if sound is not None and voices else None
+        )
         yield Window(start, end, limit, spoken, last)
         if last:
             return

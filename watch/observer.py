@@ -69,11 +69,15 @@ def weighed(job: Job, observation: Record, earlier: Sequence[Record]) -> Record:
     return observation.model_copy(update={"text": f"{text or 'Nothing to note'}.", "data": fields})
 
 
-def _describe(job: Job, time: float, previous: float | None, notes: Sequence[Record]) -> Observation:
+def _describe(
+    job: Job, time: float, previous: float | None, notes: Sequence[Record]
+) -> Observation:
     times = [time] if previous is None else [previous, time]
     *before, current = job.source.frames_at(times, job.recipe.frame_size)
     # Stable text comes first, for the server's prefix cache.
-    parts: list[Part] = [render("observe", notes=list(map(note_line, notes)), delta=job.recipe.delta)]
+    parts: list[Part] = [
+        render("observe", notes=list(map(note_line, notes)), delta=job.recipe.delta)
+    ]
     for frame in before:
         parts += [f"Previous frame, {time - frame.time:.1f} s earlier:", frame.image]
     parts += ["Current frame:" if before else "Current frame, the video's first:", current.image]

@@ -63,7 +63,9 @@ def view_at(job: Job, at: float, since: float = 0.0) -> View:
 def gaps(view: View) -> list[Gap]:
     """What was not watched, and what the model failed to describe."""
     undescribed = [
-        Gap(min(blank.start, blank.data.get("previous") or blank.start), blank.end, _why(blank.data))
+        Gap(
+            min(blank.start, blank.data.get("previous") or blank.start), blank.end, _why(blank.data)
+        )
         for blank in view.failures
     ]
     return merged([*view.unseen(view.span), *undescribed])

@@ -1,0 +1,241 @@
+"""The Python API. The commands, the web page and the MCP server are thin layers over it."""
+
+import math
+import threading
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from langchain_core.runnables import RunnableConfig
+from langsmith import tracing_context
+from pydantic import BaseModel
+
+from backglance.errors import InputError
+from backglance.graph.choices import letter, match
+from backglance.graph.nodes.observe import checked
+from backglance.graph.presets import GLANCE_LAYERS, NOTE_LAYERS, Profile
+from backglance.graph.results import Answer, Citation, Step
+from backglance.graph.shelf import Footage, Shelf
+from backglance.graph.state import Question
+from backglance.graph.wiring import Graph, build_graph
+from backglance.memory.catalog import Card, cards
+from backglance.memory.recap import Chapter, Event, recap
+from backglance.memory.records import Span
+from backglance.memory.retrieval import Query, search
+from backglance.memory.view import View
+from backglance.models.bundle import Models
+from backglance.models.usage import Usage, metered
+from backglance.settings import load_settings
+from backglance.tools.evidence import Evidence, from_record
+from backglance.video.clip import export_clip
+from backglance.video.clock import clock, parse_time
+from backglance.video.images import Image, crop, shrink
+from backglance.video.source import Cue, Gap, Source
+from backglance.watch.job import Job, Progress, Stopped
+from backglance.watch.watcher import end_of, gaps, view_at
+
+__all__ = [
+    "Answer",
+    "Backglance",
+    "Card",
+    "Chapter",
+    "Citation",
+    "Event",
+    "Match",
+    "Progress",
+    "Report",
+    "Step",
+    "Stopped",
+    "Video",
+]
+
+Time = float | str
+OnProgress = Callable[[Progress], None]
+
+
+class Report(BaseModel):
+    duration: float
+    gaps: list[Gap]
+    failed_calls: int  # Model calls that failed; the next watch tries them again.
+    usage: Usage
+
+
+class Match(Evidence):
+    score: float
+
+
+class Backglance:
+    """A library of watched sources. Keywords override the settings."""
+
+    def __init__(
+        self,
+        *,
+        models: Models | None = None,
+        on_progress: OnProgress | None = None,
+        **settings: Any,
+    ) -> None:
+        self.settings = load_settings(**settings)
+        self.on_progress = on_progress
+        self._shelf = Shelf(self.settings, models)
+        self.models = self._shelf.models
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._shelf.close()
+
+    @property
+    def profile(self) -> Profile:
+        return self._shelf.profile
+
+    @cached_property
+    def graph(self) -> Graph:
+        return build_graph(self._shelf)
+
+    def open(self, source: str | Path, subtitles: Sequence[Cue] | None = None) -> "Video":
+        """A file, a folder or a known source's id. Nothing is watched until it is needed."""
+        return Video(self, self._shelf.open(source, subtitles))
+
+    def watch(self, source: str | Path, until: Time | None = None) -> "Video":
+        video = self.open(source)
+        video.watch(until)
+        return video
+
+    def sources(self) -> list[Card]:
+        return cards(self.settings)
+
+    def forget(self, source: str | Path) -> list[Card]:
+        """Delete a source's memory. Its own files are never touched."""
+        return self._shelf.forget(source)
+
+    def match(self, answer: Answer, options: Sequence[str]) -> str:
+        """The letter of the option that an open answer means."""
+        return letter(match(self.models, answer.text, answer.status, answer.count, options))
+
+
+class Video:
+    """One source. Its methods are thread-safe, and watch first if they need to."""
+
+    def __init__(self, library: Backglance, footage: Footage) -> None:
+        self._library, self._footage = library, footage
+
+    @property
+    def source(self) -> Source:
+        return self._footage.source
+
+    @property
+    def duration(self) -> float:
+        return end_of(self._job())
+
+    def watch(
+        self,
+        until: Time | None = None,
+        *,
+        quick: bool = False,
+        on_progress: OnProgress | None = None,
+        stop: threading.Event | None = None,
+    ) -> Report:
+        """Resume from the watermark, and retry failed calls. `quick` stops after the glance.
+
+        Setting `stop` makes this raise `Stopped`; what was watched stays.
+        """
+        job = self._job(until, on_progress, stop)
+        with metered() as usage:
+            self._footage.catch_up(job, quick, retry=True)
+        view = job.memory.view(min(job.until, self.duration))
+        return Report(
+            duration=view.at, gaps=gaps(view), failed_calls=len(view.failures), usage=usage
+        )
+
+    def ask(
+        self,
+        question: str,
+        at: Time | None = None,
+        options: Sequence[str] | None = None,
+        *,
+        thread: str | None = None,
+        since: Time = 0.0,
+        quick: bool = False,
+        on_step: Callable[[Step], None] | None = None,
+    ) -> Answer:
+        """Answer from what lies between `since` and `at`. Questions that share a `thread` name
+        are one conversation. `quick` does not wait for the model's observations."""
+        if isinstance(options, str):
+            raise InputError("Give the options as a list.")
+        asked: Question = {
+            "source": self.source.location,
+            "question": question,
+            "at": at,
+            "options": list(options or []),
+            "since": parse_time(since),
+            "quick": quick,
+        }
+        config: RunnableConfig = {
+            "configurable": {"thread_id": thread, "footage": self._footage, "job": self._job()}
+        }
+        told, state = 0, {}
+        with tracing_context(enabled=False):
+            for state in self._library.graph.stream(asked, config, stream_mode="values"):
+                for step in state.get("trace", [])[told:] if on_step else ():
+                    on_step(step)  # type: ignore[misc]
+                    told += 1
+        answer: Answer = state["answer"]
+        return answer
+
+    def search(self, text: str, at: Time | None = None, limit: int = 10) -> list[Match]:
+        """The best moments, from pixels, screen text, speech and whatever notes there are."""
+        text = checked(text, "search text")
+        if limit < 1:
+            raise InputError("The limit must be at least 1.")
+        view = self._view(at, quick=True)
+        query = Query(text, view, self._library.models)
+        return [
+            Match(**from_record(hit.record).model_dump(), score=round(hit.score, 3))
+            for hit in search(view, query, GLANCE_LAYERS + NOTE_LAYERS, view.span, limit)
+        ]
+
+    def recap(
+        self, start: Time = 0.0, end: Time | None = None, *, quick: bool = False
+    ) -> list[Chapter]:
+        """Chapters of events that cover the range, idle and unwatched stretches included."""
+        first = parse_time(start)
+        if end is not None and first >= parse_time(end):
+            raise InputError("The recap must start before it ends.")
+        view = self._view(end, quick)
+        if first >= view.at > 0:
+            raise InputError(f"The video ends at {clock(view.at)}.")
+        return recap(view, Span(first, view.at))
+
+    def frame(self, where: Time | Evidence, longest: int = 1280) -> Image:
+        """The picture at a time, or the one that a citation or a match stands for, as RGB."""
+        cited = where if isinstance(where, Evidence) else None
+        time = where.moment if isinstance(where, Evidence) else parse_time(where)
+        for found in self.source.frames_at([time], None if cited and cited.zoom else longest):
+            return (
+                shrink(crop(found.image, cited.zoom), longest)
+                if cited and cited.zoom
+                else found.image
+            )
+        raise InputError(f"{self.source.name} has no picture.")
+
+    def clip(self, start: Time, end: Time, path: str | Path, overwrite: bool = False) -> Path:
+        return export_clip(self.source, parse_time(start), parse_time(end), Path(path), overwrite)
+
+    def _view(self, at: Time | None, quick: bool) -> View:
+        job = self._job(at)
+        self._footage.catch_up(job, quick)
+        return view_at(job, min(job.until, self.duration))
+
+    def _job(
+        self,
+        until: Time | None = None,
+        on_progress: OnProgress | None = None,
+        stop: threading.Event | None = None,
+    ) -> Job:
+        return self._footage.job(
+            until=math.inf if until is None else parse_time(until),
+            on_progress=on_progress or self._library.on_progress or (lambda _: None),
+            stop=stop or threading.Event(),
+        )

@@ -1,0 +1,53 @@
+"""One question's working context: all that the nodes need and that cannot go in state."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+from backglance.graph.results import Step
+from backglance.graph.shelf import Footage
+from backglance.graph.state import Request
+from backglance.models.chat import Chat
+from backglance.models.usage import metered
+from backglance.tools.lens import Lens
+from backglance.watch.watcher import view_at
+
+PIXELS_A_TOKEN = 32 * 32
+SMALL_FRAMES, MOST_FRAMES = 3, 48
+
+
+class Case:
+    def __init__(self, footage: Footage, request: Request) -> None:
+        self.footage, self.request = footage, request
+        self.method = footage.shelf.method
+        self.models = footage.shelf.models
+        self.capable = footage.shelf.profile == "capable"
+        self.steps: list[Step] = []
+
+    @property
+    def chat(self) -> Chat:
+        return self.models.chat
+
+    @cached_property
+    def lens(self) -> Lens:
+        method, request = self.method, self.request
+        view = view_at(self.footage.job(), request.at, request.since)
+        return Lens(self.footage.source, view, self.models, method.layers, method.frame_size)
+
+    @property
+    def frame_budget(self) -> int:
+        """How many frames one prompt may hold: half of the context's worth."""
+        if not self.capable:
+            return SMALL_FRAMES
+        tokens = self.method.frame_size**2 * 9 / 16 / PIXELS_A_TOKEN
+        return max(4, min(int(self.chat.context / 2 / tokens), MOST_FRAMES))
+
+    @contextmanager
+    def step(self, node: str, tool: str | None = None, **arguments: Any) -> Iterator[Step]:
+        """Record what the block shows to the model, and what that costs."""
+        step, first = Step(node=node, tool=tool, arguments=arguments), len(self.lens.shown)
+        with metered() as usage:
+            yield step
+        step.shown, step.usage = self.lens.shown[first:], usage
+        self.steps.append(step)

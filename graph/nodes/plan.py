@@ -1,0 +1,57 @@
+"""plan: write the evidence contract, once."""
+
+from backglance.graph import conversation
+from backglance.graph.briefing import labelled, question_text
+from backglance.graph.case import Case
+from backglance.graph.contract import Contract
+from backglance.graph.rules import draft
+from backglance.graph.state import State
+from backglance.memory.entities import entity_index
+from backglance.memory.retrieval import search
+from backglance.memory.snapshot import note_line, snapshot
+from backglance.models.chat import user
+from backglance.prompts import render
+from backglance.prompts.questions import Plan
+from backglance.tools.evidence import frame, from_record
+
+FIRST_HITS = 6
+
+
+def plan(case: Case, state: State) -> State:
+    with case.step("plan") as step:
+        request = case.request
+        context = [*_snapshot(case), *conversation.context(case)]
+        if not case.method.planner and case.method.scans:
+            contract = Contract(target=request.question)
+        else:
+            contract = conversation.followed_up(case, draft(request.question, request.at))
+        if case.method.planner and case.capable:
+            contract = _completed(case, contract, context)
+        step.result = contract.model_dump_json(exclude_defaults=True)
+    return {"contract": contract, "context": context}
+
+
+def _snapshot(case: Case) -> list[str]:
+    if not case.method.snapshot:
+        return []
+    records = snapshot(case.lens.view, case.lens.query(case.request.question).meaning)
+    return ["\n".join(["Memory of the video:", *map(note_line, records)])] if records else []
+
+
+def _completed(case: Case, contract: Contract, context: list[str]) -> Contract:
+    """The model corrects the draft's words. Its clock range stays as code resolved it."""
+    lens = case.lens
+    query = lens.query(case.request.question)
+    worded = [layer for layer in lens.layers if layer != "frames"]
+    hits = search(lens.view, query, worded, lens.view.span, FIRST_HITS)
+    first = [*(from_record(hit.record) for hit in hits), frame(lens.view.at)]
+    head = render(
+        "plan",
+        context=context,
+        entities=entity_index(lens.view, query.meaning),
+        draft=contract.model_dump_json(include=set(Plan.model_fields)),
+    )
+    request = user(head + "\n", *labelled(case, first, first), question_text(case))
+    reply = case.chat.parse([request], Plan, think=True)
+    changes = reply.model_dump() | {"target": reply.target.strip() or contract.target}
+    return contract.model_copy(update=changes)

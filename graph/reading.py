@@ -1,0 +1,92 @@
+"""The last model call: reading the evidence for an answer."""
+
+import re
+from collections.abc import Sequence
+from string import ascii_uppercase
+
+import numpy as np
+
+from backglance.graph.anchors import number_in
+from backglance.graph.briefing import all_evidence, briefing, times_of
+from backglance.graph.case import Case
+from backglance.graph.state import Finding, State
+from backglance.memory.words import shorten
+from backglance.models.chat import Part, user
+from backglance.prompts import render
+from backglance.prompts.questions import Verdict
+from backglance.prompts.times import without_times
+from backglance.tools.evidence import Evidence
+from backglance.video.clock import clock
+
+LABEL = re.compile(r"[\[(]?\bE(\d+)\b[\])]?")
+SMALL_LINES, SMALL_LINE = 6, 300
+SMALL_TOKENS = 24
+
+
+def read_capably(case: Case, state: State) -> Finding:
+    """The model writes the answer and points at labels; code turns those into times."""
+    request, evidence = case.request, all_evidence(state)
+    results = [f"{use.name}: {use.result}\n" for uses in state["rounds"] for use in uses]
+    prompt = user(
+        *briefing(case, state, evidence), *results, render("answer", options=request.options)
+    )
+    verdict = case.chat.parse([prompt], Verdict, think=True)
+
+    def labelled(label: re.Match[str]) -> list[Evidence]:
+        piece = evidence[int(label[1]) - 1 : int(label[1])] if int(label[1]) else []
+        return [one for one in piece if one in case.lens.shown]
+
+    pointed = LABEL.finditer(" ".join([*verdict.evidence, verdict.text]))
+    cited = [piece for label in pointed for piece in labelled(label)]
+    text = LABEL.sub(
+        lambda label: "".join(f"[{times_of(p.start, p.end)}]" for p in labelled(label)),
+        without_times(verdict.text, _quotable(case, evidence)),
+    )
+    letters = list(ascii_uppercase[: len(request.options)])
+    choice = verdict.choice.strip(" (").upper()[:1]
+    return Finding(
+        text=text.strip(),
+        status=verdict.status,
+        evidence=cited,
+        count=verdict.count,
+        scores=[float(one == choice) for one in letters] if choice in letters else None,
+    )
+
+
+def read_briefly(case: Case, state: State, evidence: Sequence[Evidence]) -> Finding:
+    """For a small model: few words around the evidence, and an option read off one token."""
+    request, contract = case.request, state["contract"]
+    assert contract
+    frames = sorted((p for p in evidence if p.kind == "frame"), key=lambda piece: piece.moment)
+    lines = [piece for piece in evidence if piece.kind != "frame"][:SMALL_LINES]
+    parts: list[Part] = []
+    for piece, image in case.lens.show(frames):
+        # Without a search of its own, a method has only these labels to tell the time by.
+        parts += [] if case.method.scans else [f"{clock(piece.moment)}:"]
+        parts += [] if image is None else [image]
+    quoted = [
+        p.model_copy(update={"text": shorten(p.text, SMALL_LINE)}) for p, _ in case.lens.show(lines)
+    ]
+    prompt = render(
+        "brief",
+        lines=quoted,
+        contract=contract if case.method.persistent else None,
+        question=request.question,
+        options=list(zip(ascii_uppercase, request.options, strict=False)),
+    )
+    cited = [piece for piece in evidence if piece in case.lens.shown][:3]
+    if request.options:
+        letters = ascii_uppercase[: len(request.options)]
+        odds = case.chat.odds([user(*parts, prompt)], list(letters))
+        best = request.options[int(np.argmax(odds))]
+        return Finding(text=best, evidence=cited, scores=np.log(np.add(odds, 1e-6)).tolist())
+    reply = case.chat.text([user(*parts, prompt)], max_tokens=SMALL_TOKENS)
+    text = without_times(re.split(r"(?<=[.!?])\s|\n", reply.strip())[0], _quotable(case, evidence))
+    number = number_in(text) if contract.kind in ("count", "times") else None
+    return Finding(text=text, evidence=cited, count=None if number is None else int(number))
+
+
+def _quotable(case: Case, evidence: Sequence[Evidence]) -> str:
+    """Times that are the video's words or the user's are not the model's invention."""
+    quotes = [piece.text for piece in evidence if piece.kind in ("screen_text", "speech")]
+    return " ".join([case.request.question, *case.request.options, *quotes])

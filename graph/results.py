@@ -1,0 +1,40 @@
+"""What a question returns. Times are seconds on the source's clock."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel
+
+from backglance.graph.contract import Contract
+from backglance.models.usage import Usage
+from backglance.prompts.questions import Status
+from backglance.tools.evidence import Evidence
+
+
+class Citation(Evidence):
+    file: str | None = None
+    offset: float | None = None  # Where the citation starts in that file.
+    recorded: datetime | None = None
+    expired: bool = False  # Its footage is gone.
+
+
+class Step(BaseModel):
+    node: str
+    tool: str | None = None
+    arguments: dict[str, Any] = {}
+    result: str = ""
+    shown: list[Evidence] = []  # What this step put before the model, in order.
+    usage: Usage = Usage()
+
+
+class Answer(BaseModel):
+    text: str
+    choice: str | None = None
+    status: Status
+    count: int | None = None
+    citations: list[Citation] = []
+    notes: list[str] = []  # What limits the answer: gaps, unfinished observation, lost footage.
+    at: float = 0.0
+    contract: Contract | None = None
+    usage: Usage = Usage()
+    trace: list[Step] = []

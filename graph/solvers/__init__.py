@@ -1,0 +1,43 @@
+"""The contract's default steps, one file for each kind of evidence.
+
+A small model cannot tell time, order, count or absence, so for it these decide. For a capable
+model they propose, and it confirms each part on the pixels.
+"""
+
+from collections.abc import Callable
+
+from backglance.graph.case import Case
+from backglance.graph.contract import Contract
+from backglance.graph.solvers.counting import count_things, count_times
+from backglance.graph.solvers.ordering import order
+from backglance.graph.solvers.presence import check_presence, exists
+from backglance.graph.solvers.quoting import quote
+from backglance.graph.solvers.summary import summary
+from backglance.graph.solvers.timing import when
+from backglance.graph.state import Finding
+from backglance.memory.records import Span
+
+# None means that the steps settle nothing, and the model reads the evidence.
+Solver = Callable[[Case, Contract, Span], Finding | None]
+
+PROPOSING: dict[str, Solver] = {
+    "when": when,
+    "order": order,
+    "count": count_things,
+    "times": count_times,
+}
+DECIDING: dict[str, Solver] = PROPOSING | {
+    "look": check_presence,
+    "exists": exists,
+    "said": quote,
+    "written": quote,
+    "summary": summary,
+}
+
+
+def solver_for(case: Case, contract: Contract) -> Solver | None:
+    if not case.method.scans or not case.method.planner:
+        return None
+    if not case.lens.view["frames"] or case.footage.gone:
+        return None if case.capable else quote
+    return (PROPOSING if case.capable else DECIDING).get(contract.kind)

@@ -1,0 +1,6 @@
+def count_things(case, contract, scene):
+    return None
+
+
+def count_times(case, contract, scene):
+    return None

@@ -1,0 +1,2 @@
+def weigh_options(case, contract, state, reading):
+    return reading

@@ -1,0 +1,2 @@
+def order(case, contract, scene):
+    return None

@@ -1,0 +1,2 @@
+def quote(case, contract, scene):
+    return None

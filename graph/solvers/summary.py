@@ -1,0 +1,2 @@
+def summary(case, contract, scene):
+    return None

@@ -1,0 +1,2 @@
+def when(case, contract, scene):
+    return None

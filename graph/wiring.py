@@ -1,0 +1,89 @@
+"""The whole control flow.
+
+observe → plan → retrieve → [refine] → verify → answer
+                                       ↕ replay, investigate
+"""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from cachetools import LRUCache
+from langchain_core.runnables import RunnableConfig
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+
+from backglance.graph.case import Case
+from backglance.graph.nodes.answer import answer
+from backglance.graph.nodes.investigate import investigate
+from backglance.graph.nodes.observe import checked, observe
+from backglance.graph.nodes.plan import plan
+from backglance.graph.nodes.refine import refine
+from backglance.graph.nodes.replay import replay
+from backglance.graph.nodes.retrieve import retrieve
+from backglance.graph.nodes.verify import verify
+from backglance.graph.results import Step
+from backglance.graph.shelf import Footage, Shelf
+from backglance.graph.state import Question, State
+from backglance.models.usage import metered
+
+Graph = CompiledStateGraph[State, None, Question, State]
+Node = Callable[[Case, State], State]
+
+OPEN_CASES = 64
+
+
+def build_graph(shelf: Shelf) -> Graph:
+    """A run's config may carry a `thread_id`, and a `footage` and `job` that are already open."""
+    cases: LRUCache[str, Case] = LRUCache(OPEN_CASES)
+    lock = threading.Lock()
+
+    def footage_of(source: str, config: RunnableConfig) -> Footage:
+        footage: Footage = config["configurable"].get("footage") or shelf.open(source)
+        return footage
+
+    def start(state: State, config: RunnableConfig) -> State:
+        given = config["configurable"]
+        footage = footage_of(checked(state.get("source"), "source"), config)
+        with metered() as usage:
+            fresh = observe(
+                footage, given.get("job") or footage.job(), state, given.get("thread_id")
+            )
+        with lock:
+            cases[fresh["request"].id] = Case(footage, fresh["request"])
+        return fresh | {"trace": [Step(node="observe", usage=usage)]}
+
+    def traced(node: Node) -> Any:
+        def run(state: State, config: RunnableConfig) -> State:
+            request = state["request"]
+            with lock:
+                case = cases.pop(request.id, None)
+            # Studio can resume a run whose case is long gone.
+            case = case or Case(footage_of(request.source, config), request)
+            update = node(case, state)
+            trace, case.steps = [*state["trace"], *case.steps], []
+            if node is not answer:
+                with lock:
+                    cases[request.id] = case
+            return update | {"trace": trace}
+
+        return run
+
+    graph = StateGraph(State, input_schema=Question)
+    graph.add_node("observe", start)
+    for node in (plan, retrieve, refine, verify, replay, investigate, answer):
+        graph.add_node(node.__name__, traced(node))
+    graph.add_edge(START, "observe")
+    graph.add_edge("observe", "plan")
+    graph.add_edge("plan", "retrieve")
+    graph.add_conditional_edges("retrieve", _routed, ["refine", "verify"])
+    graph.add_edge("refine", "verify")
+    graph.add_conditional_edges("verify", _routed, ["replay", "investigate", "answer"])
+    graph.add_edge("replay", "verify")
+    graph.add_edge("investigate", "verify")
+    graph.add_edge("answer", END)
+    return graph.compile(name="backglance")
+
+
+def _routed(state: State) -> str:
+    return state["route"]

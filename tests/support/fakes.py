@@ -1,0 +1,186 @@
+"""Deterministic stand-ins for the models, which understand coloured squares on grey."""
+
+import json
+import zlib
+
+import numpy as np
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, convert_to_openai_messages
+from langchain_core.outputs import ChatGeneration, ChatResult
+
+from backglance.memory.words import terms
+from backglance.models.bundle import Models
+from backglance.models.chat import Chat
+from backglance.models.detector import Detection
+from backglance.settings import load_settings
+from backglance.video.source import Cue
+from support.server import Request, ToolCall
+
+COLOURS = {
+    "red": (220, 30, 30),
+    "green": (30, 200, 30),
+    "blue": (30, 30, 220),
+    "yellow": (220, 220, 30),
+}
+
+
+def scene(*colours, size=(96, 160), slide=0.0):
+    """Grey, with a square of each colour in a place of its own."""
+    image = np.full((*size, 3), 110, np.uint8)
+    side = size[1] // 5
+    for name in colours:
+        left, top = list(COLOURS).index(name) * side + 4, 8 + int(slide * (size[0] - side - 8))
+        image[top : top + side - 4, left : left + side - 4] = COLOURS[name]
+    return image
+
+
+def _mask(image, name):
+    return np.abs(image.astype(int) - COLOURS[name]).max(axis=2) < 45
+
+
+def colours_in(image):
+    return [name for name in COLOURS if _mask(image, name).sum() > 20]
+
+
+def _unit(rows, width):
+    rows = np.array(rows, np.float32).reshape(-1, width)
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+class Pictures:
+    def images(self, images):
+        return self._vectors([colours_in(image) for image in images], nothing=[1, 0])
+
+    def texts(self, texts):
+        return self._vectors([[c for c in COLOURS if c in text] for text in texts], nothing=[0, 1])
+
+    def logits(self, cosines):
+        return np.asarray(cosines, np.float32) * 20 - 12
+
+    def _vectors(self, named, nothing):
+        rows = [[c in own for c in COLOURS] + ([0, 0] if own else nothing) for own in named]
+        return _unit(rows, len(COLOURS) + 2)
+
+
+class Meanings:
+    def texts(self, texts):
+        rows = np.full((len(texts), 96), 1e-3)
+        for row, text in zip(rows, texts, strict=True):
+            for term in terms(text):
+                row[zlib.crc32(term.encode()) % 96] += 1
+        return _unit(rows, 96)
+
+
+class Reader:
+    def skim(self, image, before=None):
+        return []
+
+    def read(self, image):
+        return []
+
+
+class Listener:
+    """Hears any loud half second as a word that names its pitch."""
+
+    def voiced(self, sound):
+        loud = [np.abs(sound[i : i + 8000]).max() > 0.1 for i in range(0, len(sound), 8000)]
+        edges = np.flatnonzero(np.diff([0, *loud, 0])) / 2
+        return [(float(a), min(float(b), len(sound) / 16000)) for a, b in edges.reshape(-1, 2)]
+
+    def transcribe(self, sounds):
+        return [
+            [Cue(a, b, self._words(sound, a, b)) for a, b in self.voiced(sound)] for sound in sounds
+        ]
+
+    def _words(self, sound, start, end):
+        pieces = [sound[int(t * 16000) :][:8000] for t in np.arange(start, end, 0.5)]
+        pitches = [np.abs(np.fft.rfft(piece, 16000)).argmax() for piece in pieces]
+        return " ".join(f"tone{round(pitch / 100)}" for pitch in pitches)
+
+
+class Detector:
+    def detect(self, image, names):
+        found = []
+        for name in names:
+            for colour in (c for c in colours_in(image) if c in name or "square" in name):
+                ys, xs = np.nonzero(_mask(image, colour))
+                height, width = image.shape[:2]
+                box = (xs.min() / width, ys.min() / height, xs.max() / width, ys.max() / height)
+                found.append(Detection(name, tuple(map(float, box)), 0.9))
+        return found
+
+
+def describe(request):
+    """A model that sees the squares: a valid reply to every request that the product makes."""
+    seen = [colours_in(image) for image in request.images]
+    now = seen[-1] if seen else []
+    every = list(dict.fromkeys(colour for colours in seen for colour in colours))
+    sentence = f"A {' and a '.join(every)} square." if every else "An empty room."
+    match request.schema:
+        case "Observation":
+            return {
+                "scene": f"A {' and a '.join(now)} square." if now else "An empty room.",
+                "objects": [f"{colour} square" for colour in now],
+                "delta": "no change" if seen[0] == now else f"now {' '.join(now) or 'empty'}",
+            }
+        case "EpisodeSummary":
+            return {"summary": sentence}
+        case "Plan":
+            return json.loads(request.text.split("which you may correct: ")[1].split("\n")[0]) | {
+                "answerability": "likely"
+            }
+        case "Verdict":
+            return {"evidence": ["E1"], "status": "answered", "text": sentence, "choice": "A"}
+        case "Inspection":
+            return {"nodes": [], "instruction": "Look."}
+        case "Update":
+            return {"rewrites": []}
+        case "Decision":
+            return {"descend": []}
+        case "Ruling":
+            return {"frames": []}
+    if request.body.get("logprobs"):
+        asked = [colour for colour in COLOURS if colour in request.text]
+        if "Yes or No" in request.text:
+            return "Yes" if asked and set(asked) <= set(every) else "No"
+        options = [line for line in request.text.splitlines() if line[1:3] == ". "]
+        return next((line[0] for line in options if any(c in line.lower() for c in every)), "A")
+    return "done" if request.tools else sentence
+
+
+class Scripted(BaseChatModel):
+    """Hands each request to `reply`, as the fake server would, without the HTTP."""
+
+    reply: object = describe
+    requests: list | None = []
+
+    @property
+    def _llm_type(self):
+        return "scripted"
+
+    def _generate(self, messages, stop=None, run_manager=None, **options):
+        body = options | options.get("extra_body", {})
+        request = Request(body | {"messages": convert_to_openai_messages(messages)}, {})
+        if self.requests is not None:
+            self.requests.append(request)
+        reply = self.reply(request)
+        if isinstance(reply, ToolCall | list):
+            calls = reply if isinstance(reply, list) else [reply]
+            message = AIMessage(
+                "", tool_calls=[{"id": "c", "name": c.name, "args": c.args} for c in calls]
+            )
+        else:
+            message = AIMessage(reply if isinstance(reply, str) else json.dumps(reply))
+        return ChatResult(generations=[ChatGeneration(message=message)])
+
+
+def fake_models(reply=describe, name="fake-27b", settings=None, keep=True):
+    """`models.chat.model.requests` lists what was asked. A name such as "fake-500m" is small.
+
+    With `settings` that name a server, the chat model is that server's.
+    """
+    ready = {"pictures": Pictures(), "meanings": Meanings(), "reader": Reader()}
+    ready |= {"listener": Listener(), "detector": Detector()}
+    if settings is None or not settings.base_url:
+        ready["chat"] = Chat(Scripted(reply=reply, requests=[] if keep else None), name)
+    return Models(settings or load_settings(), **ready)

@@ -1,0 +1,69 @@
+"""A piece of evidence: a frame or a line of text, with its place in the video."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from backglance.memory.records import Layer, Record, Span
+from backglance.memory.words import shorten
+from backglance.video.images import Box
+
+Kind = Literal[
+    "frame", "screen_text", "speech", "observation", "episode", "pin", "entity", "correction"
+]
+KINDS: dict[Layer, Kind] = {
+    "frames": "frame",
+    "screen_text": "screen_text",
+    "speech": "speech",
+    "observations": "observation",
+    "episodes": "episode",
+    "pins": "pin",
+    "entities": "entity",
+    "dialogue": "correction",
+}
+LONGEST_TEXT = 2000
+
+
+class Evidence(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    kind: Kind
+    start: float
+    end: float
+    text: str = ""
+    time: float | None = None  # The frame to look at; a frame may stand for a longer span.
+    zoom: Box | None = None
+    boxes: list[Box] = []
+    record: str | None = None
+
+    @property
+    def span(self) -> Span:
+        return Span(self.start, self.end)
+
+    @property
+    def moment(self) -> float:
+        return self.span.middle if self.time is None else self.time
+
+
+def frame(time: float, text: str = "", span: Span | None = None) -> Evidence:
+    span = span or Span(time, time)
+    return Evidence(kind="frame", start=span.start, end=span.end, time=time, text=text)
+
+
+def from_record(record: Record) -> Evidence:
+    if record.layer == "frames":
+        return frame(record.start)
+    text = shorten(record.text.replace("\n", " | "), LONGEST_TEXT)
+    return Evidence(
+        kind=KINDS[record.layer],
+        start=record.start,
+        end=record.end,
+        text=text,
+        time=record.start if record.layer == "screen_text" else None,
+        record=record.id,
+    )
+
+
+def joined(*groups: list[Evidence]) -> list[Evidence]:
+    """In order, each piece once."""
+    return list({piece.model_dump_json(): piece for group in groups for piece in group}.values())
