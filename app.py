@@ -1,0 +1,101 @@
+"""The command line: `python app.py chat VIDEO`, installed as `backglance`."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib import import_module
+from typing import Any, NoReturn
+
+from backglance.errors import BackglanceError, InputError
+from backglance.ui.terminal import tell
+
+# Each is the module ui/NAME_command.py, with `add_arguments(parser)` and `run(args, overrides)`.
+COMMANDS = {
+    "chat": "talk about a video while it is being watched",
+    "ask": "answer one question, with times to check",
+    "watch": "build a source's memory, or bring it up to date",
+    "search": "find the moments that match a text",
+    "recap": "tell what happened, in chapters",
+    "clip": "cut a stretch out as an MP4 file",
+    "list": "show what is remembered",
+    "forget": "delete the memory of a source",
+    "doctor": "check the installation and the model",
+    "eval": "run a benchmark",
+}
+
+# The API key has no flag, since other users of a machine can read a command line.
+SETTING_FLAGS: dict[str, dict[str, Any]] = {
+    "home": {"metavar": "DIR", "help": "where memory is kept"},
+    "base_url": {"metavar": "URL", "help": "an OpenAI-compatible server (default: none, embedded)"},
+    "model": {"metavar": "NAME", "help": "a served model; with no server, a hub name or a folder"},
+    "profile": {"metavar": "NAME", "help": "capable or small (default: by the model's size)"},
+    "method": {"metavar": "NAME", "help": "backglance, a paper's method or a baseline"},
+    "ablate": {"metavar": "NAME,...", "help": "parts of the method to switch off"},
+    "hearing": {"action": argparse.BooleanOptionalAction, "help": "use speech and subtitles"},
+    "adapter": {"metavar": "DIR", "help": "a LoRA adapter for the embedded model"},
+    "timeout": {"metavar": "SECONDS", "help": "how long to wait for one reply from a server"},
+    "concurrency": {"metavar": "N", "help": "model calls in flight"},
+    "chroma_url": {"metavar": "URL", "help": "keep memory on this Chroma server"},
+}
+
+INTERRUPTED, PIPE_CLOSED = 130, 141  # As a shell reports SIGINT and SIGPIPE.
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdin, sys.stdout):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        return _run(sys.argv[1:] if argv is None else argv)
+    except BackglanceError as error:
+        tell(f"backglance: {error}")
+        return error.exit_code
+    except KeyboardInterrupt:
+        tell("Stopped. What was watched is kept.")
+        return INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes stdout once more on its way out, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    except OSError as error:
+        tell(f"backglance: {error}")
+        return 1
+
+
+def _run(argv: Sequence[str]) -> int:
+    parser = Parser(
+        prog="backglance",
+        description="Watch video, remember it, and answer questions with times you can check.",
+        epilog="Start with: backglance chat VIDEO",
+    )
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{name}: {summary}.")
+        if name in argv[:1]:  # Only the chosen command is imported.
+            module = import_module(f"backglance.ui.{name}_command")
+            module.add_arguments(command)
+            _add_settings(command)
+    args = parser.parse_args(argv or ["--help"])
+    given = {name: getattr(args, f"setting_{name}", None) for name in SETTING_FLAGS}
+    code: int = module.run(args, {name: v for name, v in given.items() if v is not None})
+    sys.stdout.flush()
+    return code
+
+
+def _add_settings(command: argparse.ArgumentParser) -> None:
+    group = command.add_argument_group("settings, also read from BACKGLANCE_* variables and .env")
+    for name, details in SETTING_FLAGS.items():
+        with suppress(argparse.ArgumentError):  # The command has its own form, as eval's --method.
+            group.add_argument(f"--{name.replace('_', '-')}", dest=f"setting_{name}", **details)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,21 @@
+"""Arguments that several commands take."""
+
+import argparse
+
+from backglance.video.clock import parse_time
+
+
+def add_source(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "source", metavar="SOURCE", help="a file, a folder of recordings, or an id from `list`"
+    )
+
+
+def add_time(parser: argparse.ArgumentParser, name: str, help: str, **more: str) -> None:
+    """A bad time is refused while parsing, before anything is loaded."""
+    metavar = "TIME" if name.startswith("-") else name.upper()
+    parser.add_argument(name, metavar=metavar, type=parse_time, help=help, **more)  # type: ignore[arg-type]
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
