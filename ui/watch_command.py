@@ -27,7 +27,6 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
             *(f"  Gap {span(gap.start, gap.end)}: {gap.reason}" for gap in report.gaps),
         )
     if report.failed_calls:
-        tell(
-            f"backglance: {counted(report.failed_calls, 'model call')} failed. Watch again to retry."
-        )
+        failed = counted(report.failed_calls, "model call")
+        tell(f"backglance: {failed} failed. Watch again to retry.")
     return 1 if report.failed_calls else 0
