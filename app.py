@@ -4,7 +4,7 @@ import argparse
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib import import_module
 from typing import Any, NoReturn
@@ -50,11 +50,16 @@ class Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    return guarded(lambda: _run(sys.argv[1:] if argv is None else argv))
+
+
+def guarded(work: Callable[[], int]) -> int:
+    """The work's exit code, with one line in place of a traceback for what can be foreseen."""
     for stream in (sys.stdin, sys.stdout):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
-        return _run(sys.argv[1:] if argv is None else argv)
+        return work()
     except BackglanceError as error:
         tell(f"backglance: {error}")
         return error.exit_code

@@ -1,0 +1,62 @@
+PYTHON ?= python3
+FOOTAGE ?= ../shared/footage
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
+
+# Paths reach the shell as variables, so that no character in one is special.
+override VIDEO := $(value VIDEO)
+export VIDEO FOOTAGE
+
+.PHONY: demo test lint studio bench footage constraints
+
+demo: .venv/installed
+ifeq ($(VIDEO),)
+	@$(BIN)/python -m backglance.ui.demo out/demo
+else
+	@$(BIN)/backglance chat -- "$$VIDEO"
+endif
+
+test: .venv/installed-dev
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/installed-dev
+	@mkdir -p .venv/typing && ln -sfn ../.. .venv/typing/backglance
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+studio: .venv/installed-dev
+	LANGGRAPH_CLI_NO_ANALYTICS=1 LANGGRAPH_NO_VERSION_CHECK=true $(BIN)/langgraph dev --no-reload $(ARGS)
+
+bench: footage .venv/installed out/reel/questions.jsonl
+	$(BIN)/backglance eval custom out/reel/questions.jsonl --out out/bench \
+		--method backglance,uniform,recent,blind $(ARGS)
+
+footage:
+	@test -f "$$FOOTAGE/make_reel.py" || { echo "The benchmark's footage is not part of this \
+	repository, and $$FOOTAGE/make_reel.py is missing. Name its folder with FOOTAGE=DIR, or see \
+	docs/evaluation.md to use your own." >&2; exit 2; }
+
+out/reel/questions.jsonl: | footage .venv/installed
+	$(BIN)/python "$$FOOTAGE/make_reel.py" out/reel
+
+# Pins what is installed. PyTorch chooses its own GPU libraries, which differ by platform.
+constraints:
+	{ echo "# The tested versions. Written by \`make constraints\`."; \
+	$(BIN)/python -m pip list --format=freeze --exclude-editable \
+	| grep -viE '^(pip=|triton=|nvidia-|cuda-)' | sed 's/+.*//'; } > constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+	"Backglance needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into .venv. The first time, this downloads PyTorch and takes a few minutes."
+	$(INSTALL) .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[dev]'
+	@touch $@ .venv/installed
