@@ -1,0 +1,212 @@
+"""The library as the server holds it: open sources, and the work that runs in the background."""
+
+import threading
+import time
+from contextlib import suppress
+
+from cachetools import LRUCache, cached
+
+from backglance.api import Backglance, Card, Progress, Stopped, Video
+from backglance.ui.problems import UnknownSource, explain
+from backglance.ui.web.schemas import Listing, State, Timeline
+
+WATCHES_AT_ONCE = 2  # Of files and folders; a camera cannot wait its turn.
+OPEN_SOURCES = 8
+REDRAW_SECONDS = 10.0
+PATIENCE = 10.0  # How long a stopped task is given to save its work.
+
+
+class Task:
+    """Work on a thread of its own, whose failure is kept for the page to show."""
+
+    def __init__(self) -> None:
+        self.stop = threading.Event()
+        self.error: str | None = None
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    @property
+    def running(self) -> bool:
+        return self._thread.is_alive()
+
+    def end(self) -> None:
+        self.stop.set()
+        self._thread.join(PATIENCE)
+
+    def work(self) -> None:
+        raise NotImplementedError
+
+    def _run(self) -> None:
+        try:
+            with suppress(Stopped):
+                self.work()
+        except Exception as error:
+            self.error = explain(error)
+
+
+class Watch(Task):
+    def __init__(self, video: Video, turns: threading.Semaphore) -> None:
+        self.video, self._turns = video, turns
+        self.state: State = "live" if video.source.live else "waiting"
+        self.progress: float | None = None
+        self.redrawn = 0.0
+        super().__init__()
+
+    def work(self) -> None:
+        if self.video.source.live:
+            self.video.watch(on_progress=self._advanced, stop=self.stop)
+            return
+        while not self._turns.acquire(timeout=0.2):
+            if self.stop.is_set():
+                raise Stopped
+        try:
+            self.state = "glancing"
+            self.video.watch(quick=True, on_progress=self._advanced, stop=self.stop)
+            self.state, self.progress = "observing", 0.0
+            report = self.video.watch(on_progress=self._advanced, stop=self.stop)
+        finally:
+            self._turns.release()
+        if report.failed_calls:
+            self.error = f"The model failed on {report.failed_calls} of its calls."
+
+    def _advanced(self, progress: Progress) -> None:
+        if progress.total and progress.stage != "forest" and self.state != "live":
+            self.progress = min(progress.done / progress.total, 1.0)
+        if time.monotonic() - self.redrawn >= REDRAW_SECONDS:
+            self.redrawn = time.monotonic()
+
+
+class Lookout(Task):
+    def __init__(self, video: Video, conditions: list[str]) -> None:
+        self._video, self.conditions = video, conditions
+        self.fired = 0.0
+        super().__init__()
+
+    def work(self) -> None:
+        for _ in self._video.alerts(self.conditions, stop=self.stop):
+            self.fired = time.monotonic()
+
+
+class Desk:
+    def __init__(self, library: Backglance) -> None:
+        self._library = library
+        self._watches: dict[str, Watch] = {}
+        self._lookouts: dict[str, Lookout] = {}
+        self._turns = threading.Semaphore(WATCHES_AT_ONCE)
+        self._changing = threading.RLock()
+        # With a condition, those who ask for the same thing at once share one computation.
+        self._open = cached(LRUCache(OPEN_SOURCES), condition=threading.Condition())(self._reopen)
+        self._timeline = cached(LRUCache(OPEN_SOURCES), condition=threading.Condition())(self._draw)
+
+    def listings(self) -> list[Listing]:
+        cards = {card.id: card for card in self._library.sources()}
+        found = [self._listing(id, cards.get(id)) for id in {*cards, *self._watches}]
+        return sorted(filter(None, found), key=lambda one: (one.name.casefold(), one.id))
+
+    def listing(self, id: str) -> Listing:
+        if found := self._listing(id, self._card(id)):
+            return found
+        raise UnknownSource("The library has no such source.")
+
+    def video(self, id: str) -> Video:
+        """Takes only the library's ids, never a path."""
+        if (watch := self._watches.get(id)) and watch.running:
+            return watch.video
+        if card := self._card(id):
+            return self._open(id, (card.location, card.duration))
+        if watch:
+            return watch.video
+        raise UnknownSource("The library has no such source.")
+
+    def add(self, location: str) -> Listing:
+        return self._start(self._library.open(location))
+
+    def resume(self, id: str) -> Listing:
+        watch = self._watches.get(id)
+        # Only the camera that was opened by its address knows its password.
+        if watch and (watch.video.source.live or not self._card(id)):
+            return self._start(watch.video)
+        return self.add(self.listing(id).id)
+
+    def pause(self, id: str) -> Listing:
+        for task in (self._lookouts.pop(id, None), self._watches.get(id)):
+            if task:
+                task.end()
+        return self.listing(id)
+
+    def forget(self, id: str) -> None:
+        with self._changing:
+            self.pause(id)
+            self._watches.pop(id, None)
+            if self._card(id):
+                self._library.forget(id)
+            self._open.cache_clear()
+            self._timeline.cache_clear()
+
+    def look_out(self, id: str, conditions: list[str]) -> Listing:
+        with self._changing:
+            video = self.video(id)
+            if old := self._lookouts.pop(id, None):
+                old.end()
+            if conditions:
+                self._lookouts[id] = Lookout(video, list(dict.fromkeys(conditions)))
+        return self.listing(id)
+
+    def timeline(self, id: str) -> str:
+        """As JSON, worked out once for each revision."""
+        return self._timeline(id, self.listing(id).revision)
+
+    def close(self) -> None:
+        tasks = [*self._lookouts.values(), *self._watches.values()]
+        for task in tasks:
+            task.stop.set()
+        for task in tasks:
+            task.end()
+
+    def _start(self, video: Video) -> Listing:
+        id = video.source.id
+        with self._changing:
+            if id not in self._watches or not self._watches[id].running:
+                self._watches[id] = Watch(video, self._turns)
+        return self.listing(id)
+
+    def _card(self, id: str) -> Card | None:
+        return next((card for card in self._library.sources() if card.id == id), None)
+
+    def _listing(self, id: str, card: Card | None) -> Listing | None:
+        watch, lookout = self._watches.get(id), self._lookouts.get(id)
+        running = watch is not None and watch.running
+        facts = watch.video.source if watch and (running or not card) else card
+        if facts is None:
+            return None
+        watched = max(card.watched, 0.0) if card else 0.0
+        whole = not facts.live and watched + 1 > facts.duration
+        listing = Listing(
+            id=id,
+            name=facts.name,
+            duration=facts.duration,
+            watched=watched,
+            live=facts.live,
+            state="ready" if whole and not (watch and watch.stop.is_set()) else "paused",
+        )
+        if watch and running:
+            listing.state, listing.progress = watch.state, watch.progress
+        elif watch and watch.error:
+            listing.state, listing.error = "failed", watch.error
+        if lookout:
+            listing.conditions, listing.alert_error = lookout.conditions, lookout.error
+        news = (watch.redrawn if watch else 0, lookout.fired if lookout else 0)
+        listing.revision = f"{listing.state} {news} {0 if running else watched}"
+        return listing
+
+    def _reopen(self, id: str, _version: object) -> Video:
+        return self._library.open(id)
+
+    def _draw(self, id: str, _revision: str) -> str:
+        """Of what has been watched: looking at a source must neither start nor await a watch."""
+        listing, video = self.listing(id), self.video(id)
+        chapters = []
+        if listing.watched > 0 and listing.state not in ("waiting", "glancing"):
+            end = None if listing.state == "live" else listing.watched
+            chapters = video.recap(end=end, quick=True)
+        return Timeline(chapters=chapters, alerts=video.fired()).model_dump_json()

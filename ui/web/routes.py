@@ -1,0 +1,196 @@
+"""The HTTP API. Docstrings here are its OpenAPI descriptions."""
+
+import json
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Path, Query, Request
+from fastapi.responses import FileResponse, Response, StreamingResponse
+from fastapi.security import HTTPBearer
+
+from backglance.api import Answer, Chapter, Match, Step, Stopped, Video
+from backglance.errors import InputError
+from backglance.ui.web import footage
+from backglance.ui.web.desk import Desk
+from backglance.ui.problems import explain
+from backglance.ui.web.schemas import (
+    Conditions,
+    Listing,
+    NewSource,
+    Playback,
+    Problem,
+    Question,
+    Timeline,
+)
+from backglance.video.clock import parse_time
+
+
+async def _desk(request: Request) -> Desk:
+    desk: Desk = request.app.state.desk
+    return desk
+
+
+TheDesk = Annotated[Desk, Depends(_desk)]
+
+
+def _video(id: str, desk: TheDesk) -> Video:
+    return desk.video(id)
+
+
+TheVideo = Annotated[Video, Depends(_video)]
+Share = Annotated[float, Query(ge=0, le=1)]
+
+
+def _gives(media_type: str) -> dict[str, Any]:
+    return {"response_class": Response, "responses": {200: {"content": {media_type: {}}}}}
+
+
+router = APIRouter(
+    prefix="/api/sources",
+    dependencies=[Depends(HTTPBearer(auto_error=False))],  # For the schema; the guard checks it.
+    responses={"4XX": {"model": Problem}, "5XX": {"model": Problem}},
+)
+
+
+@router.get("")
+def list_sources(desk: TheDesk) -> list[Listing]:
+    """The library, with the progress of each watch."""
+    return desk.listings()
+
+
+@router.post("", status_code=202)
+def add_source(new: NewSource, desk: TheDesk) -> Listing:
+    """Add a source, and watch it in the background."""
+    return desk.add(new.location)
+
+
+@router.get("/{id}")
+def get_source(id: str, desk: TheDesk) -> Listing:
+    return desk.listing(id)
+
+
+@router.delete("/{id}", status_code=204)
+def forget_source(id: str, desk: TheDesk) -> None:
+    """Delete a source's memory. Its own files are never touched."""
+    desk.forget(id)
+
+
+@router.post("/{id}/watch", status_code=202)
+def resume_watching(id: str, desk: TheDesk) -> Listing:
+    """Go on from where the last watch ended, and retry failed model calls."""
+    return desk.resume(id)
+
+
+@router.delete("/{id}/watch")
+def pause_watching(id: str, desk: TheDesk) -> Listing:
+    """Stop the watch and the standing alerts. What was watched stays."""
+    return desk.pause(id)
+
+
+@router.put("/{id}/alerts")
+def set_alerts(id: str, body: Conditions, desk: TheDesk) -> Listing:
+    """Replace the standing alerts. Those that fire appear in the timeline."""
+    return desk.look_out(id, body.conditions)
+
+
+@router.get("/{id}/timeline", response_model=Timeline)
+def timeline(id: str, desk: TheDesk) -> Response:
+    """Chapters, events, gaps and fired alerts of what has been watched so far."""
+    return Response(desk.timeline(id), media_type="application/json")
+
+
+@router.get("/{id}/recap")
+def recap(video: TheVideo, start: str = "0", end: str | None = None) -> list[Chapter]:
+    """What happened in a range. Waits until the range has been observed."""
+    return video.recap(start, end)
+
+
+@router.get("/{id}/search")
+def search(
+    video: TheVideo, text: str, at: str | None = None, limit: Annotated[int, Query(le=200)] = 10
+) -> list[Match]:
+    """The best moments for a text, from pixels, screen text, speech and notes."""
+    return video.search(text, at, limit)
+
+
+@router.post("/{id}/ask")
+def ask(video: TheVideo, question: Question) -> Answer:
+    return video.ask(**question.model_dump())
+
+
+@router.post("/{id}/ask/stream", **_gives("application/x-ndjson"))
+def ask_with_steps(video: TheVideo, question: Question) -> StreamingResponse:
+    """One JSON object a line: `{"step"}` as each happens, then `{"answer"}` or `{"error"}`."""
+    return StreamingResponse(_lines(video, question), media_type="application/x-ndjson")
+
+
+@router.get("/{id}/frame", **_gives("image/jpeg"))
+def frame(
+    video: TheVideo,
+    time: str | None = None,
+    size: Annotated[int, Query(ge=16, le=3840)] = 1280,
+    left: Share = 0,
+    top: Share = 0,
+    right: Share = 1,
+    bottom: Share = 1,
+) -> Response:
+    """The picture at a time, or the newest; `size` bounds its longest side. The edges crop it."""
+    box = (left, top, right, bottom)
+    at = None if time is None else parse_time(time)
+    image = footage.still(video, at, size, None if box == (0, 0, 1, 1) else box)
+    settled = at is not None and at < video.source.duration
+    caching = "private, max-age=3600" if settled else "no-store"
+    return Response(image, media_type="image/jpeg", headers={"Cache-Control": caching})
+
+
+@router.get("/{id}/playback")
+def playback(video: TheVideo) -> Playback:
+    """Whether to play `/file` or `/pieces`."""
+    return Playback(
+        direct=footage.media_type(video.source) is not None,
+        has_picture=video.source.live or video.source.has_picture,
+        piece_seconds=footage.PIECE_SECONDS,
+    )
+
+
+@router.get("/{id}/file", **_gives("video/*"))
+def file(video: TheVideo) -> FileResponse:
+    """The source's own file, with Range requests, if browsers can play it."""
+    if media_type := footage.media_type(video.source):
+        return FileResponse(video.source.parts[0].path, media_type=media_type)
+    raise InputError(f"{video.source.name} cannot be played as it is. Use its pieces.")
+
+
+@router.get("/{id}/pieces/{index}", **_gives("video/mp4"))
+def piece(video: TheVideo, index: Annotated[int, Path(ge=0, le=10**9)]) -> Response:
+    """The stretch that starts at `index` times `piece_seconds`, as H.264 and AAC."""
+    return Response(footage.piece(video, index), media_type="video/mp4")
+
+
+def _lines(video: Video, question: Question) -> Iterator[str]:
+    lines: SimpleQueue[str | None] = SimpleQueue()
+    unheard = threading.Event()
+
+    def tell(step: Step) -> None:
+        if unheard.is_set():
+            raise Stopped
+        lines.put(f'{{"step":{step.model_dump_json()}}}\n')
+
+    def work() -> None:
+        try:
+            with suppress(Stopped):
+                answer = video.ask(**question.model_dump(), on_step=tell)
+                lines.put(f'{{"answer":{answer.model_dump_json()}}}\n')
+        except Exception as error:
+            lines.put(json.dumps({"error": explain(error)}) + "\n")
+        finally:
+            lines.put(None)
+
+    threading.Thread(target=work, daemon=True).start()
+    try:
+        yield from iter(lines.get, None)
+    finally:
+        unheard.set()

@@ -1,0 +1,58 @@
+"""What the HTTP API takes and gives, beyond the Python API's own results."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from backglance.api import Alert, Chapter
+
+State = Literal["waiting", "glancing", "observing", "live", "ready", "paused", "failed"]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+
+class NewSource(Body):
+    location: str = Field(description="A file or folder on the server, or a camera's address.")
+
+
+class Question(Body):
+    question: str
+    at: float | str | None = Field(None, description="Answer as of this time; default the end.")
+    options: list[str] | None = None
+    thread: str | None = Field(None, description="Questions that share it are one conversation.")
+    quick: bool = Field(False, description="Do not wait for the model's observations.")
+
+
+class Conditions(Body):
+    conditions: list[Annotated[str, Field(min_length=1, max_length=500)]] = Field(max_length=20)
+
+
+class Listing(BaseModel):
+    id: str
+    name: str
+    duration: float
+    watched: float
+    live: bool
+    state: State
+    progress: float | None = Field(None, description="Of the present state, from 0 to 1.")
+    error: str | None = None
+    conditions: list[str] = Field([], description="The standing alerts.")
+    alert_error: str | None = None
+    revision: str = Field("", description="Changes when the timeline is worth fetching again.")
+
+
+class Playback(BaseModel):
+    direct: bool = Field(description="Whether a browser should be able to play `/file`.")
+    has_picture: bool
+    piece_seconds: float
+
+
+class Timeline(BaseModel):
+    chapters: list[Chapter]
+    alerts: list[Alert]
+
+
+class Problem(BaseModel):
+    detail: str

@@ -1,0 +1,44 @@
+// A moment of the video as a button that seeks the player: a thumbnail, or a line of text.
+
+import { url } from "./api.js";
+import { clock, el, span } from "./dom.js";
+import { show } from "./player.js";
+
+const KINDS = {
+  screen_text: "On screen", speech: "Said", observation: "Observed", episode: "Event",
+  pin: "Summary", entity: "Seen", correction: "Corrected",
+};
+
+function outline([left, top, right, bottom], name = "span.box") {
+  const box = el(name);
+  box.style.inset = [top, 1 - right, 1 - bottom, left].map((share) => `${share * 100}%`).join(" ");
+  return box;
+}
+
+/** `cropped` shows what a zoom took; otherwise the zoom is outlined on the whole frame. */
+export function thumbnail(id, piece, { cropped = false, seekTo = piece.start } = {}) {
+  const query = { time: piece.time ?? (piece.start + piece.end) / 2, size: 400 };
+  if (cropped) [query.left, query.top, query.right, query.bottom] = piece.zoom;
+  const outlines = cropped ? [] : (piece.boxes ?? []).map((box) => outline(box));
+  if (piece.zoom && !cropped) outlines.push(outline(piece.zoom, "span.box.zoom"));
+
+  const image = el("img", { alt: "", loading: "lazy", src: url(`/${id}/frame`, query) });
+  const holder = el("span", {}, image, outlines);
+  image.onerror = () => holder.replaceChildren(el("span.quiet", {}, "No picture"));
+  image.onload = () => {
+    const shape = image.naturalWidth / image.naturalHeight; // Small pictures fill the frame too.
+    image.style.width = `min(100cqw, ${shape * 100}cqh)`;
+  };
+  const kind = cropped ? "Zoomed in" : piece.expired ? "Footage gone" : KINDS[piece.kind];
+  return el(
+    "button.moment",
+    { onclick: () => show(seekTo), title: piece.text ?? "" },
+    el("span.picture", {}, holder, el("time", {}, span(piece))),
+    (kind || piece.text) && el("span.caption", {}, kind && el("b", {}, `${kind} `), piece.text),
+  );
+}
+
+export function line({ start, text, kind }) {
+  const label = KINDS[kind] ? `${KINDS[kind]}: ${text}` : text;
+  return el(`button.line.${kind}`, { onclick: () => show(start) }, el("time", {}, clock(start)), el("span", {}, label));
+}
