@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 from backglance.errors import BackglanceError, InputError, ModelError, StoreError
 
 if TYPE_CHECKING:
-    from backglance.api import Answer, Backglance, Chapter, Citation, Match, Report, Video
+    from backglance.api import Alert, Answer, Backglance, Chapter, Citation, Match, Report, Video
 
 __all__ = [
+    "Alert",
     "Answer",
     "Backglance",
     "BackglanceError",

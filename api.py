@@ -2,7 +2,8 @@
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +13,7 @@ from langsmith import tracing_context
 from pydantic import BaseModel
 
 from backglance.errors import InputError
+from backglance.graph import standing
 from backglance.graph.choices import letter, match
 from backglance.graph.nodes.observe import checked
 from backglance.graph.presets import GLANCE_LAYERS, NOTE_LAYERS, Profile
@@ -31,11 +33,15 @@ from backglance.tools.evidence import Evidence, from_record
 from backglance.video.clip import export_clip
 from backglance.video.clock import clock, parse_time
 from backglance.video.images import Image, crop, shrink
+from backglance.video.live import LiveSource
 from backglance.video.source import Cue, Gap, Source
+from backglance.watch.alert_log import AlertLog
+from backglance.watch.alerts import Alert
 from backglance.watch.job import Job, Progress, Stopped
-from backglance.watch.watcher import end_of, gaps, view_at
+from backglance.watch.watcher import gaps, view_at
 
 __all__ = [
+    "Alert",
     "Answer",
     "Backglance",
     "Card",
@@ -95,7 +101,7 @@ class Backglance:
         return build_graph(self._shelf)
 
     def open(self, source: str | Path, subtitles: Sequence[Cue] | None = None) -> "Video":
-        """A file, a folder or a known source's id. Nothing is watched until it is needed."""
+        """A file, a folder, a stream or a known source's id. Nothing is watched until it is needed."""
         return Video(self, self._shelf.open(source, subtitles))
 
     def watch(self, source: str | Path, until: Time | None = None) -> "Video":
@@ -123,11 +129,15 @@ class Video:
 
     @property
     def source(self) -> Source:
-        return self._footage.source
+        if isinstance(source := self._footage.source, LiveSource):
+            source.refresh()
+        return source
 
     @property
     def duration(self) -> float:
-        return end_of(self._job())
+        if self.source.live:
+            self._footage.refresh()
+        return self._footage.end
 
     def watch(
         self,
@@ -139,11 +149,15 @@ class Video:
     ) -> Report:
         """Resume from the watermark, and retry failed calls. `quick` stops after the glance.
 
-        Setting `stop` makes this raise `Stopped`; what was watched stays.
+        Setting `stop` makes this raise `Stopped`; what was watched stays. A live source is
+        recorded and watched until `stop` or `until`, and both are a normal end.
         """
         job = self._job(until, on_progress, stop)
         with metered() as usage:
-            self._footage.catch_up(job, quick, retry=True)
+            if self.source.live:
+                deque(self._footage.follow(job, quick), maxlen=0)
+            else:
+                self._footage.catch_up(job, quick, retry=True)
         view = job.memory.view(min(job.until, self.duration))
         return Report(
             duration=view.at, gaps=gaps(view), failed_calls=len(view.failures), usage=usage
@@ -159,9 +173,11 @@ class Video:
         since: Time = 0.0,
         quick: bool = False,
         on_step: Callable[[Step], None] | None = None,
+        stop: threading.Event | None = None,
     ) -> Answer:
         """Answer from what lies between `since` and `at`. Questions that share a `thread` name
-        are one conversation. `quick` does not wait for the model's observations."""
+        are one conversation. `quick` does not wait for the model's observations. On a live
+        source "tell me when" waits for it to happen; `stop` ends that with `Stopped`."""
         if isinstance(options, str):
             raise InputError("Give the options as a list.")
         asked: Question = {
@@ -172,8 +188,9 @@ class Video:
             "since": parse_time(since),
             "quick": quick,
         }
+        job = self._job(stop=stop)
         config: RunnableConfig = {
-            "configurable": {"thread_id": thread, "footage": self._footage, "job": self._job()}
+            "configurable": {"thread_id": thread, "footage": self._footage, "job": job}
         }
         told, state = 0, {}
         with tracing_context(enabled=False):
@@ -183,6 +200,31 @@ class Video:
                     told += 1
         answer: Answer = state["answer"]
         return answer
+
+    def alerts(
+        self,
+        conditions: Sequence[str],
+        since: Time | None = None,
+        until: Time | None = None,
+        stop: threading.Event | None = None,
+    ) -> Generator[Alert]:
+        """Each occurrence once, as it is found: from a file's start or a live source's present."""
+        if isinstance(conditions, str) or not conditions:
+            raise InputError("Give the conditions as a list of at least one.")
+        texts = list(dict.fromkeys(checked(text, "condition") for text in conditions))
+        first = None if since is None else parse_time(since)
+        return standing.alerts(self._footage, self._job(until, stop=stop), texts, first)
+
+    def wait_for(
+        self, condition: str, since: Time | None = None, until: Time | None = None
+    ) -> Alert | None:
+        """The first moment at which a condition holds. It does not count among the `fired`."""
+        text, first = checked(condition, "condition"), None if since is None else parse_time(since)
+        return standing.wait_for(self._footage, self._job(until), text, first)
+
+    def fired(self) -> list[Alert]:
+        """The alerts that have fired on this source, in time order."""
+        return AlertLog(self._footage.folder).read()
 
     def search(self, text: str, at: Time | None = None, limit: int = 10) -> list[Match]:
         """The best moments, from pixels, screen text, speech and whatever notes there are."""

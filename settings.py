@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from platformdirs import user_data_path
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from backglance.errors import InputError
@@ -39,6 +39,10 @@ class Settings(BaseSettings):
     method: Annotated[str, AnyCase] = "backglance"
     ablate: Annotated[str, AnyCase] = ""
     hearing: bool = True
+
+    realtime: bool = False  # Play a file at real speed, as a live source.
+    start: str | None = None  # When a recording began, in words or as a date.
+    footage_cap: ByteSize = Field(default=ByteSize(5 * 10**9), ge=100_000)  # For each live source.
 
     image_embedder: str = "google/siglip-base-patch16-224"
     text_embedder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

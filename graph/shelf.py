@@ -1,85 +1,30 @@
 """From a location to its footage and memory, under one method and one set of models."""
 
 import hashlib
-import logging
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from cachetools import LRUCache
-from pydantic import TypeAdapter
 
 from backglance.errors import InputError
+from backglance.graph.footage import PARTS, Footage
 from backglance.graph.presets import Method, Profile, check_names, method_named
-from backglance.memory.catalog import Card, cards
+from backglance.memory.catalog import Card, cards, store_folder
 from backglance.memory.memory import Memory
 from backglance.memory.store import Store
 from backglance.models.bundle import Models
 from backglance.settings import Settings
+from backglance.video.address import address_of
+from backglance.video.clock import parse_date
 from backglance.video.identity import path_id
+from backglance.video.live import Camera, Playback, camera_id, playback_id
 from backglance.video.source import Cue, Part, Source, open_source
-from backglance.watch import watcher
-from backglance.watch.job import Job
 
-log = logging.getLogger("backglance")
+__all__ = ["Footage", "Shelf"]
 
 OPEN_MEMORIES = 8
-PARTS = TypeAdapter(list[Part])
-
-
-@dataclass(frozen=True)
-class Footage:
-    source: Source
-    memory: Memory
-    shelf: "Shelf"
-
-    @property
-    def gone(self) -> bool:
-        return not self.source.live and not Path(self.source.location).exists()
-
-    def job(self, **details: Any) -> Job:
-        shelf = self.shelf
-        recipe, hearing = shelf.method.recipe, shelf.settings.hearing
-        return Job(self.source, self.memory, shelf.models, recipe, hearing, **details)
-
-    def catch_up(self, job: Job, quick: bool = False, retry: bool = False) -> None:
-        """Watch as far as the job says. `quick` stops after the glance."""
-        recipe = job.recipe
-        if self.gone or not (recipe.glance or recipe.takes_notes):
-            return self.memory.refresh()
-        self._update_card()
-        try:
-            watcher.glance_at(job) if quick else watcher.watch(job, retry)
-        finally:
-            self._update_card()
-
-    def _update_card(self) -> None:
-        settings, source, store = self.shelf.settings, self.source, self.memory.store
-        old = store.card()
-        observers, model = old.observers if old else [], self.shelf.models.chat.name
-        if observers and model not in observers:
-            log.info(f"Observing {source.name} afresh with {model}. Earlier notes are kept.")
-        watched = max(self.memory.mark("glance").through, self.memory.mark("notes").through)
-        card = Card(
-            id=source.id,
-            name=source.name,
-            location=source.location,
-            duration=watcher.end_of(self.job()),
-            watched=max(watched, old.watched if old else 0.0),
-            live=source.live,
-            image_embedder=settings.image_embedder,
-            text_embedder=settings.text_embedder,
-            observers=list(dict.fromkeys([*observers, model])),
-            details={
-                "parts": PARTS.dump_python(source.parts, mode="json"),
-                "speech": self.memory.speech_key,
-            },
-        )
-        if card != old:
-            store.save_card(card)
 
 
 class Shelf:
@@ -99,25 +44,43 @@ class Shelf:
         return method_named(self.settings.method, self.profile, self.settings.ablate)
 
     def open(self, location: str | Path, subtitles: Sequence[Cue] | None = None) -> Footage:
-        """A file, a folder, or the id or old path of a source that memory knows."""
+        """A file, a folder, a stream, or the id or old path of a source that memory knows."""
+        return self._open(location, subtitles, self.settings.realtime)
+
+    def _open(
+        self, location: str | Path, subtitles: Sequence[Cue] | None, realtime: bool
+    ) -> Footage:
+        source: Source
+        if address := address_of(location):
+            folder = store_folder(self.settings, camera_id(address))
+            source = Camera(address, folder, self.settings.footage_cap)
+            self._card(source.id)
+            return Footage(source, self, self._speech_key(source))
         try:
             source = open_source(location, self._known_parts(location), subtitles=subtitles)
             speech_key = self._speech_key(source)
         except InputError:
             if (card := self._card_of_missing(location)) is None:
                 raise
-            if card.location != str(location) and self._is_at(card):
-                return self.open(card.location)
+            if card.location != str(location) and (card.live or self._is_at(card)):
+                return self._open(card.location, None, card.live)
             parts = PARTS.validate_python(card.details["parts"])
             source = Source(card.id, card.name, card.location, parts)
-            speech_key = card.details["speech"]
-        return Footage(source, self._memory(source, speech_key), self)
+            speech_key, realtime = card.details["speech"], False
+        source_id = playback_id(source) if realtime else source.id
+        if (start := self._start(self._card(source_id))) is not None:
+            source.date(start)
+        if realtime:
+            source = Playback(source, store_folder(self.settings, source_id))
+        return Footage(source, self, speech_key, start)
 
     def forget(self, location: str | Path) -> list[Card]:
         """Delete the memory of a source, and of any file that stood at its path before."""
+        if address := address_of(location):
+            location = address.shown
         ids = {str(location)}
         try:
-            ids.add(open_source(location).id)
+            ids.add(camera_id(address) if address else open_source(location).id)
         except InputError:
             ids.add(path_id(Path(location).expanduser().resolve()))
         path = _absolute(location)
@@ -133,18 +96,29 @@ class Shelf:
         with self._lock:
             self._memories.clear()
 
-    def _memory(self, source: Source, speech_key: str) -> Memory:
-        store = Store(self.settings, source.id)
-        card = store.card()
-        if card:
-            card.check(self.settings)
+    def memory(self, source_id: str, speech_key: str) -> Memory:
+        store, card = Store(self.settings, source_id), self._card(source_id)
         notes_key = _digest(self.models.chat.name, self.profile, self.method.recipe)
         with self._lock:
-            key = (source.id, speech_key)
+            key = (source_id, speech_key)
             # Without a card, what this process holds was forgotten by another.
             if key not in self._memories or (not card and self._memories[key].has_read):
                 self._memories[key] = Memory(store, notes_key, speech_key)
             return self._memories[key]
+
+    def _card(self, source_id: str) -> Card | None:
+        card = Store(self.settings, source_id).card()
+        if card:
+            card.check(self.settings)
+        return card
+
+    def _start(self, card: Card | None) -> float | None:
+        """When a recording began: as the user says now, or else as they said before."""
+        if (text := self.settings.start) is None:
+            return card.details.get("start") if card else None
+        if (moment := parse_date(text)) is None:
+            raise InputError(f'The start {text!r:.60} is not a date. Try "2026-03-01 14:30".')
+        return moment.timestamp()
 
     def _speech_key(self, source: Source) -> str:
         """Speech is heard afresh when the speech model, or a file's subtitles, change."""

@@ -2,6 +2,7 @@
 
 import math
 import re
+from datetime import datetime
 
 from backglance.errors import InputError
 
@@ -19,6 +20,16 @@ def parse_time(value: str | float) -> float:
     if not 0 <= seconds < math.inf:
         raise InputError(f"{value!r:.40} is not a time. Give seconds, M:SS or H:MM:SS.")
     return seconds
+
+
+def parse_date(text: str, now: datetime | None = None) -> datetime | None:
+    """A date and time in words or figures. It is local unless it names a zone."""
+    import dateparser
+
+    base = (now or datetime.now()).astimezone().replace(tzinfo=None)
+    settings = {"RELATIVE_BASE": base, "PREFER_DATES_FROM": "past"}
+    moment: datetime | None = dateparser.parse(text, languages=["en"], settings=settings)
+    return moment and moment.astimezone()
 
 
 def clock(seconds: float) -> str:

@@ -138,7 +138,7 @@ class Decoder:
         end = self.offset + self.media.duration
         if last is None:
             yield self._gap(self.offset, end, "has no readable picture")
-        elif damaged or self._reached < self.media.duration - _SLACK:
+        elif damaged or (self._reached < self.media.duration - _SLACK and not self.media.whole):
             yield last
             if last.end < end:
                 yield self._gap(last.end, end, "is cut short")

@@ -46,6 +46,7 @@ class Media:
     duration: float  # What the file claims, or else what it holds.
     recorded: float | None  # POSIX time.
     untimed: bool  # A bare stream: frames are counted.
+    whole: bool = False  # Known to last its duration, however early the last picture comes.
     held: float | None = None  # Where the packets really end, if they were all read.
     keyframes: list[tuple[float, int]] = field(default_factory=list)  # (time, byte)
     restarts: list[tuple[int, float]] = field(default_factory=list)  # (byte, seconds to add)

@@ -140,8 +140,8 @@ class Source:
 
     def wall_time(self, time: float) -> datetime | None:
         """When `time` was recorded, in the local time zone, if that is known."""
-        part = self.part_at(time)
-        if part.recorded is None:
+        part = self.part_at(time) if self.parts else None
+        if part is None or part.recorded is None:
             return None
         return datetime.fromtimestamp(part.recorded + time - part.start).astimezone()
 
@@ -153,6 +153,10 @@ class Source:
                 if -_SEAM <= offset <= part.duration:
                     return round(part.start + max(offset, 0.0), 6)
         return None
+
+    def date(self, started: float) -> None:
+        """Replace the files' own dates, given the POSIX time at which the first one began."""
+        self.parts = [replace(part, recorded=started + part.start) for part in self.parts]
 
     def part_at(self, time: float) -> Part:
         """The last part with footage that starts by `time`, or else the first."""
@@ -217,7 +221,8 @@ def open_source(
     if not any(part.duration for part in parts):
         parts[0].media()  # Raises with the first file's problem.
         raise InputError(f"{location} holds no footage.")
-    if started:
-        parts = [replace(part, recorded=started.timestamp() + part.start) for part in parts]
     identity = path_id(path) if is_folder else parts[0].id
-    return Source(identity, path.name, str(path), parts, growing=is_folder, subtitles=subtitles)
+    source = Source(identity, path.name, str(path), parts, growing=is_folder, subtitles=subtitles)
+    if started:
+        source.date(started.timestamp())
+    return source

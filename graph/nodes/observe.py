@@ -9,7 +9,6 @@ from backglance.graph.shelf import Footage
 from backglance.graph.state import Request, State
 from backglance.video.clock import parse_time
 from backglance.watch.job import Job
-from backglance.watch.watcher import end_of
 
 LONGEST_QUESTION = 10_000
 MOST_OPTIONS = 20
@@ -33,7 +32,7 @@ def observe(footage: Footage, job: Job, state: State, thread: str | None) -> Sta
     at = math.inf if wanted is None or wanted == "" else parse_time(wanted)
 
     footage.catch_up(replace(job, until=at), quick=bool(state.get("quick")))
-    end = end_of(job)
+    end = footage.end
     request = Request(
         id=uuid.uuid4().hex,
         source=footage.source.location,

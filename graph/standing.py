@@ -1,0 +1,76 @@
+"""Standing conditions on a source, recorded or live."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+
+from backglance.graph.footage import Footage
+from backglance.video.live import LiveSource
+from backglance.watch.alert_log import AlertLog
+from backglance.watch.alerts import Alert, scan
+from backglance.watch.job import Job
+from backglance.watch.trigger import CAPABLE, SMALL, Trigger
+from backglance.watch.watcher import end_of
+
+STRIDE = 30.0  # Seconds of a file that are glanced at before their alerts are looked for.
+
+
+def alerts(
+    footage: Footage, job: Job, conditions: Sequence[str], since: float | None
+) -> Generator[Alert]:
+    """Every occurrence, logged. A live source goes on with the occurrences it was left in."""
+    source, log = footage.source, AlertLog(footage.folder)
+    resuming = source.live and since is None
+    triggers = [_trigger(footage, text, resuming and log.holds(text)) for text in conditions]
+    since = _start(footage, since)
+    known = {(alert.condition, alert.time) for alert in log.read() if alert.end >= since}
+
+    def saving(horizons: Iterator[float]) -> Iterator[float]:
+        for horizon in horizons:
+            yield horizon
+            if source.live:
+                log.save(triggers)
+
+    with closing(_horizons(footage, job, since)) as horizons:
+        for alert in scan(job, triggers, since, saving(horizons)):
+            repeated = (alert.condition, alert.time) in known
+            if not repeated:
+                log.add(alert)
+            if isinstance(source, LiveSource):
+                log.save(triggers)
+                source.keep(alert.start, alert.end)
+            if not (repeated and source.live):
+                yield alert
+
+
+def wait_for(footage: Footage, job: Job, condition: str, since: float | None) -> Alert | None:
+    """The first moment at which the condition holds. Nothing is logged."""
+    since = _start(footage, since)
+    with closing(_horizons(footage, job, since)) as horizons:
+        return next(scan(job, [_trigger(footage, condition)], since, horizons), None)
+
+
+def _trigger(footage: Footage, condition: str, holding: bool = False) -> Trigger:
+    return Trigger(condition, CAPABLE if footage.shelf.profile == "capable" else SMALL, holding)
+
+
+def _start(footage: Footage, since: float | None) -> float:
+    """By default, a file's beginning or a live source's present."""
+    if since is None and isinstance(footage.source, LiveSource):
+        footage.source.refresh()
+        return footage.source.duration
+    return since or 0.0
+
+
+def _horizons(footage: Footage, job: Job, since: float) -> Generator[float]:
+    if footage.source.live:
+        yield from footage.follow(job, quick=True)
+        return
+    reached = since
+    while not job.stop.is_set():
+        last = reached + STRIDE >= min(job.until, job.source.duration)
+        reached = job.until if last else reached + STRIDE
+        footage.catch_up(replace(job, until=reached), quick=True)
+        yield min(reached, end_of(job))
+        if last:
+            return

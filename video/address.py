@@ -1,0 +1,59 @@
+"""A camera's or a stream's address, in a form to connect with and a form that is safe to show."""
+
+import re
+import sys
+from dataclasses import dataclass, field
+from urllib.parse import quote, unquote
+
+from backglance.errors import InputError
+
+SCHEMES = ("rtsp", "rtsps", "http", "https")
+
+_URL = re.compile(r"([a-z][a-z\d+.-]+)://(.*)", re.IGNORECASE | re.DOTALL)
+_WEBCAM = re.compile(r"(?:webcam:|/dev/video)(\d+)|webcam:(.+)")
+# A host and the start of a path, so an "@" further on belongs to that path.
+_HOST_FIRST = re.compile(r"(?:[^:/@]+|(?:[\w-]+(?:\.[\w-]+)+|localhost|\[[\w:]+\]):\d+)/")
+# Some cameras and services take their secret in the path or the query.
+_SECRET = re.compile(
+    r"((?:pass|pwd|pas\b|token|key|secret|sig|auth)[a-z]*=).*?(?=&\w+=|_channel=|$)", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Address:
+    shown: str  # The same with or without the password, so it also names the source.
+    target: str = field(repr=False)
+    device: str | None = None  # FFmpeg's name for the system's camera interface.
+
+    @property
+    def name(self) -> str:
+        return self.shown.split("://")[-1]
+
+
+def address_of(location: object) -> Address | None:
+    """None for what is not live, such as a file's path."""
+    text = str(location).strip()
+    if webcam := _WEBCAM.fullmatch(text):
+        return _webcam(webcam[1] or webcam[2])
+    if not (url := _URL.fullmatch(text)):
+        return None
+    scheme, login, place = url[1].lower(), "", url[2]
+    if scheme not in SCHEMES:
+        raise InputError(f"{scheme}:// cannot be watched. Use {', '.join(SCHEMES)} or webcam:0.")
+    if "@" in place and not _HOST_FIRST.match(place):
+        # People paste passwords as they are, with "@", "/" and "#" in them.
+        typed, _, place = place.rpartition("@")
+        login = ":".join(quote(unquote(word), safe="") for word in typed.split(":", 1)) + "@"
+    if not re.match(r"(?:[\w.-]+|\[[\w:.%]+\])(?::\d+)?(?:[/?][^\x00-\x1f]*)?\Z", place):
+        raise InputError(f"The {scheme}:// address has no valid host and port.")
+    hidden = _SECRET.sub(r"\1***", place)
+    return Address(f"{scheme}://{hidden}", f"{scheme}://{login}{place}")
+
+
+def _webcam(which: str) -> Address:
+    linux = f"/dev/video{which}" if which.isdigit() else which
+    device, target = {
+        "darwin": ("avfoundation", f"{which}:none"),
+        "win32": ("dshow", f"video={which}"),
+    }.get(sys.platform, ("v4l2", linux))
+    return Address(f"webcam:{which}", target, device)

@@ -1,0 +1,111 @@
+"""Standing conditions: screened with the glance, confirmed by the model, fired once each time."""
+
+import logging
+import math
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from datetime import datetime
+
+from langchain_core.runnables.config import ContextThreadPoolExecutor
+from pydantic import BaseModel
+
+from backglance.errors import ModelError
+from backglance.memory.records import Span
+from backglance.models.chat import Part, user
+from backglance.prompts import render
+from backglance.video.clock import clock
+from backglance.video.source import FootageGone
+from backglance.watch.job import Job
+from backglance.watch.screening import Cue, cues, every_second
+from backglance.watch.trigger import Trigger
+
+log = logging.getLogger("backglance")
+
+LEAD = 5.0  # Seconds before the confirming frame that belong to an alert.
+LONGEST_LAG = 30.0  # Seconds behind live from which moments are no longer checked.
+
+
+class Alert(BaseModel):
+    condition: str
+    time: float  # The frame that confirmed it.
+    start: float  # From a few seconds before that frame...
+    end: float  # ...to the moment of firing. Nothing later was seen.
+    confidence: float = 1.0
+    text: str = ""  # The screen text or speech that bore on it.
+    recorded: datetime | None = None
+
+
+def scan(
+    job: Job, triggers: Sequence[Trigger], since: float, horizons: Iterable[float]
+) -> Generator[Alert]:
+    """Alerts from `since` on. Each horizon says that memory has got that far."""
+    reached, began = None, job.source.duration
+    with ContextThreadPoolExecutor(min(len(triggers), job.models.chat.concurrency)) as pool:
+        for horizon in horizons:
+            if horizon < since or horizon == reached or not job.source.parts:
+                continue
+            span, skipped = Span(since if reached is None else reached, horizon), []
+            for row in _rows(job, triggers, span, opening=reached is None):
+                if job.stop.is_set():
+                    return
+                if job.source.live and began < row[0].tick < job.source.duration - LONGEST_LAG:
+                    skipped.append(row[0].tick)
+                    continue
+                due = [pair for pair in zip(triggers, row, strict=True) if pair[0].wants(pair[1])]
+                yield from filter(None, pool.map(lambda pair: _check(job, *pair), due))
+            if skipped:
+                times = f"{clock(skipped[0])} to {clock(skipped[-1])}"
+                log.warning(f"The model cannot keep up: no alerts were checked from {times}.")
+            reached = horizon
+
+
+def _rows(
+    job: Job, triggers: Sequence[Trigger], span: Span, opening: bool
+) -> Iterator[tuple[Cue, ...]]:
+    """Moment by moment, a cue for each trigger."""
+    view = job.memory.view(span.end)
+    if job.recipe.glance:
+        columns = [cues(view, job.models, trigger.target, span, opening) for trigger in triggers]
+    else:
+        columns = [every_second(span, opening) for _ in triggers]
+    return zip(*columns, strict=True)
+
+
+def _check(job: Job, trigger: Trigger, cue: Cue) -> Alert | None:
+    try:
+        belief = confirm(job, trigger, cue)
+    except FootageGone:
+        return None  # A gap, which the watch has recorded.
+    except ModelError as error:
+        if not job.source.live:
+            raise
+        log.warning(f"No alert could be checked at {clock(cue.time)}: {error}")
+        return None
+    if not trigger.fires(cue, belief):
+        return None
+    return Alert(
+        condition=trigger.condition,
+        time=cue.time,
+        start=max(min(cue.time - LEAD, cue.said_at), 0.0),
+        end=cue.tick,
+        confidence=round(belief, 3),
+        text=" ".join(filter(None, [cue.written, cue.said])),
+        recorded=job.source.wall_time(cue.time),
+    )
+
+
+def confirm(job: Job, trigger: Trigger, cue: Cue) -> float:
+    """The model's probability that the condition holds at the cue's frame."""
+    source, size = job.source, job.recipe.frame_size if trigger.rules.earlier else 512
+    # Whole seconds, so that the next check resends the same pictures to the server's cache.
+    earlier = [math.ceil(cue.time) - back for back in trigger.rules.earlier]
+    try:
+        frames = source.frames_at([*(time for time in earlier if time >= 0), cue.time], size)
+    except FootageGone:
+        frames = source.frames_at([cue.time], size)
+    parts: list[Part] = []
+    for frame in frames[:-1]:
+        parts += ["Earlier frame:", frame.image]
+    parts += ["Current frame:"] * bool(parts) + [frame.image for frame in frames[-1:]]
+    name = "alert" if trigger.rules.earlier else "alert_brief"
+    question = render(name, condition=trigger.target, written=cue.written, said=cue.said)
+    return job.models.chat.odds([user(*parts, question)], ["Yes", "No"])[0]

@@ -1,0 +1,85 @@
+"""What the glance says about a condition, moment by moment, at no cost in model calls."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from backglance.memory.records import Record, Span
+from backglance.memory.view import View
+from backglance.memory.words import shorten, terms
+from backglance.models.bundle import Models
+
+SHARED_WORDS = 0.34  # Of a condition's words, the share that makes a line bear on it.
+CLOSE_MEANING = 0.5
+LONGEST_LINE = 400
+
+
+class Cue(NamedTuple):
+    tick: float  # When it was known.
+    time: float  # The frame to look at.
+    fit: float | None = None  # The image embedder's log-odds; None without a glance.
+    cut: bool = False
+    written: str = ""  # Text on screen that bears on the condition.
+    said: str = ""  # Speech that bears on it, and that has only now been transcribed.
+    said_at: float = math.inf
+
+
+def every_second(span: Span, opening: bool) -> Iterator[Cue]:
+    first = math.ceil(span.start) if opening else math.floor(span.start) + 1
+    return (Cue(second, second) for second in range(first, math.floor(span.end) + 1))
+
+
+def cues(view: View, models: Models, target: str, span: Span, opening: bool) -> Iterator[Cue]:
+    """One for each frame or speech that became known after the span's start.
+
+    An `opening` span also has one for the picture that stands at its start.
+    """
+    frames, screen, speech = view["frames"], view["screen_text"], view["speech"]
+    first = int(frames.known_at.searchsorted(span.start, "right"))
+    moments = [
+        (float(frames.known_at[place]), float(frames.start[place]), place)
+        for place in range(first, len(frames))
+    ]
+    heard = (speech.known_at > span.start) & (speech.end > span.start - 30 * (not opening))
+    ticks = {*speech.known_at[heard].tolist(), *[span.start] * (opening and first > 0)}
+    for tick in ticks - {moment[0] for moment in moments}:
+        moments.append((tick, tick, int(frames.known_at.searchsorted(tick, "right")) - 1))
+    newest = {tick: time for tick, time, _ in sorted(moments)}
+
+    for tick, time, place in sorted(moments):
+        fit = -math.inf
+        if place >= 0:
+            cosine = frames.vectors([place]) @ models.pictures.texts([target])[0]
+            fit = float(models.pictures.logits(cosine)[0])
+        shown = np.flatnonzero(screen.start <= time)[-1:]
+        spoken = np.flatnonzero(heard & (speech.known_at == tick) & (time == newest[tick]))
+        written = _bearing(models, target, screen.records(shown), screen.vectors(shown))
+        said = _bearing(models, target, speech.records(spoken), speech.vectors(spoken))
+        yield Cue(
+            tick,
+            time,
+            fit,
+            cut=place >= 0 and frames.start[place] == time and frames[place].data["cut"],
+            written=_quoted(written),
+            said=_quoted(said),
+            said_at=said[0].start if said else math.inf,
+        )
+
+
+def _bearing(models: Models, target: str, lines: list[Record], vectors: np.ndarray) -> list[Record]:
+    wanted = set(terms(target))
+    return [
+        line
+        for line, vector in zip(lines, vectors, strict=True)
+        if line.text
+        and (
+            len(wanted & set(terms(line.text))) > SHARED_WORDS * len(wanted)
+            or vector @ models.meanings.texts([target])[0] > CLOSE_MEANING
+        )
+    ]
+
+
+def _quoted(lines: list[Record]) -> str:
+    return shorten(" ".join(line.text for line in lines), LONGEST_LINE)
