@@ -22,6 +22,8 @@ COMMANDS = {
     "clip": "cut a stretch out as an MP4 file",
     "list": "show what is remembered",
     "forget": "delete the memory of a source",
+    "serve": "open the web page",
+    "mcp": "offer the library to an assistant, over MCP",
     "doctor": "check the installation and the model",
     "eval": "run a benchmark",
 }
@@ -35,6 +37,12 @@ SETTING_FLAGS: dict[str, dict[str, Any]] = {
     "method": {"metavar": "NAME", "help": "backglance, a paper's method or a baseline"},
     "ablate": {"metavar": "NAME,...", "help": "parts of the method to switch off"},
     "hearing": {"action": argparse.BooleanOptionalAction, "help": "use speech and subtitles"},
+    "start": {"metavar": "WHEN", "help": "the date and time at which the recording began"},
+    "realtime": {
+        "action": argparse.BooleanOptionalAction,
+        "help": "play a file as if it were live",
+    },
+    "footage_cap": {"metavar": "SIZE", "help": "disk for each live source's footage, such as 20GB"},
     "adapter": {"metavar": "DIR", "help": "a LoRA adapter for the embedded model"},
     "timeout": {"metavar": "SECONDS", "help": "how long to wait for one reply from a server"},
     "concurrency": {"metavar": "N", "help": "model calls in flight"},

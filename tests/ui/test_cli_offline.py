@@ -1,0 +1,47 @@
+"""With the models cached, a run talks to the configured server and to nothing else."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.cli import write_squares
+from support.fakes import describe
+from support.server import FakeServer
+
+# Notes each address that Python looks up or connects to, and lets only loopback through.
+WATCHED_RUN = """
+import sys
+
+def note(event, args):
+    if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo"):
+        address = args if event == "socket.getaddrinfo" else args[1]
+        with open("addresses", "a") as file:
+            print(*address[:2], sep=":", file=file)
+        if address[0] != "127.0.0.1":
+            raise OSError("refused by the test")
+
+sys.addaudithook(note)
+from backglance.app import main
+sys.exit(main())
+"""
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize("embedded", [True, False])
+def test_no_other_connection_is_opened(embedded, monkeypatch):
+    write_squares("door.mp4")
+    Path("addresses").touch()
+    with FakeServer(describe) as server, FakeServer(describe) as tracer:
+        words = ["ask", "door.mp4", "What colour is the square?", "--at", "2", "--json"]
+        words += [] if embedded else ["--base-url", server.url]
+        download = [sys.executable, "-m", "backglance.app", *words, "--home", "first"]
+        subprocess.run(download, check=True)
+        monkeypatch.setenv("LANGSMITH_TRACING", "true")  # As another project may have left it.
+        monkeypatch.setenv("LANGSMITH_ENDPOINT", tracer.url)
+        printed = subprocess.check_output([sys.executable, "-c", WATCHED_RUN, *words])
+    assert json.loads(printed)["usage"]["model_calls"]
+    allowed = set() if embedded else {f"127.0.0.1:{server.server_port}"}
+    assert set(Path("addresses").read_text().split()) == allowed
