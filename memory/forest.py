@@ -41,15 +41,14 @@ def merged_keyframes(first: Record, second: Record) -> list[float]:
 def roots(view: View) -> list[Record]:
     """The tops of the forest, oldest first; more than the cap only while merging lags."""
     pins, episodes = view["pins"], view["episodes"]
-    newest_first = (pins[place] for place in np.argsort(pins.known_at, kind="stable")[::-1])
-    merges = (pin for pin in newest_first if level(pin))
-    latest = next(merges, None)
-    for other in merges if latest else ():
-        if latest is None or other.known_at < latest.known_at:
-            break
-        latest = max(latest, other, key=lambda pin: pin.data["order"])
-    tops = [top for name in latest.data["roots"] if (top := view.get(name))] if latest else []
-    return tops + episodes.records(episodes.starting(tops[-1].end if tops else 0.0))
+    merges = np.flatnonzero(pins.start < pins.end)
+    start = np.append(episodes.start, pins.start[merges])
+    end = np.append(episodes.end, pins.end[merges])
+    # A root is a node that no other covers: in this order, one that ends after all before it.
+    order = np.lexsort((-end, start))
+    tops = order[np.diff(np.maximum.accumulate(end[order]), prepend=-np.inf) > 0]
+    leaves = len(episodes)
+    return [episodes[top] if top < leaves else pins[merges[top - leaves]] for top in tops]
 
 
 def prune_lineage(ranked: Iterable[Record], limit: int) -> list[Record]:

@@ -13,15 +13,16 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from backglance.memory.records import Entry, Record
+from backglance.errors import StoreError
+from backglance.memory.records import Entry, Record, Vector
 from backglance.memory.words import terms
 
 SCHEMA = """
 pragma cache_size = -500;
 pragma journal_mode = off;
 create table records (row integer primary key, id text unique, json text);
-create table terms (term text, row integer, primary key (term, row)) without rowid;
-create table links (child text, row integer, primary key (child, row)) without rowid;
+create table terms (key text, row integer, primary key (key, row)) without rowid;
+create table links (key text, row integer, primary key (key, row)) without rowid;
 """
 FACTS = np.dtype([("start", "f8"), ("end", "f8"), ("known_at", "f8"), ("blank", "?")])
 
@@ -40,24 +41,19 @@ class Index:
         with self._lock:
             return self._facts[: self._size], self._vectors[: self._size]
 
+    @property
+    def nbytes(self) -> int:
+        return self._facts.nbytes + self._vectors.nbytes
+
     def add(self, entries: Sequence[Entry]) -> None:
-        with self._lock, self._db:
-            for record, vector in entries:
-                known = self._db.execute("select row from records where id = ?", (record.id,))
-                (row,) = known.fetchone() or (self._new_row(len(vector)),)
-                self._facts[row] = (record.start, record.end, record.known_at, not record.text)
-                self._vectors[row] = vector
-                self._db.execute(
-                    "replace into records values (?, ?, ?)",
-                    (row, record.id, record.model_dump_json()),
-                )
-                self._db.executemany(
-                    "replace into terms values (?, ?)",
-                    [(term, row) for term in set(terms(record.text))],
-                )
-                self._db.executemany(
-                    "replace into links values (?, ?)", [(child, row) for child in record.children]
-                )
+        try:
+            with self._lock:
+                for record, vector in entries:
+                    self._put(record, vector)
+        except sqlite3.Error as error:
+            raise StoreError(
+                f"Cannot keep the search index in a temporary file: {error}."
+            ) from error
 
     def record(self, row: int) -> Record:
         (found,) = self._column("select json from records where row = ?", row)
@@ -67,19 +63,34 @@ class Index:
         return self._column("select row from records where id = ?", record_id)
 
     def rows_holding(self, term: str) -> list[int]:
-        return self._column("select row from terms where term = ?", term)
+        return self._column("select row from terms where key = ?", term)
 
     def rows_above(self, child_id: str) -> list[int]:
-        return self._column("select row from links where child = ?", child_id)
+        return self._column("select row from links where key = ?", child_id)
 
     def _column(self, query: str, value: str | int) -> list[int]:
         with self._lock:
             return [found for (found,) in self._db.execute(query, (value,))]
 
-    def _new_row(self, dimensions: int) -> int:
-        if self._size == len(self._facts):
-            room = self._size + self._size // 2 + 64
+    def _put(self, record: Record, vector: Vector) -> None:
+        """A row counts only once it is whole, so that Ctrl-C leaves the index usable."""
+        run, text = self._db.execute, record.model_dump_json()
+        known = run("select row, json from records where id = ?", (record.id,)).fetchone()
+        row, old = known or (self._size, None)
+        if row == len(self._facts):
+            room = row + row // 2 + 64
+            self._vectors = np.resize(self._vectors, (room, len(vector)))
             self._facts = np.resize(self._facts, room)
-            self._vectors = np.resize(self._vectors, (room, dimensions))
-        self._size += 1
-        return self._size - 1
+        if old != text:
+            if old:
+                self._link("delete from {} where key = ? and row = ?", old, row)
+            self._link("replace into {} values (?, ?)", text, row)
+            run("replace into records values (?, ?, ?)", (row, record.id, text))
+        self._facts[row] = (record.start, record.end, record.known_at, not record.text)
+        self._vectors[row] = vector
+        self._size = max(self._size, row + 1)
+
+    def _link(self, statement: str, text: str, row: int) -> None:
+        record = Record.model_validate_json(text)
+        for table, keys in (("terms", set(terms(record.text))), ("links", record.children)):
+            self._db.executemany(statement.format(table), [(key, row) for key in keys])

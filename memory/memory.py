@@ -9,10 +9,12 @@ from typing import get_args
 from chromadb.api import ClientAPI
 from filelock import Timeout
 
+from backglance.errors import StoreError
 from backglance.memory.index import Index
 from backglance.memory.records import TRACK_LAYERS, Entry, Layer, Mark, Track
 from backglance.memory.store import Store
 from backglance.memory.view import View
+from backglance.video.source import Gap
 
 LAYERS: tuple[Layer, ...] = get_args(Layer)
 NOTED = {"notes", "forest", *TRACK_LAYERS["notes"]}
@@ -31,11 +33,22 @@ class Memory:
     def has_read(self) -> bool:
         return bool(self._marks)
 
+    @property
+    def index_bytes(self) -> int:
+        """The RAM that grows with the video's length: each record's vector and times."""
+        return sum(index.nbytes for index in self._indexes.values())
+
     def mark(self, track: Track) -> Mark:
         return self._marks.get(track, Mark())
 
     def view(self, at: float, since: float = 0.0) -> View:
-        return View(self._indexes, at, since, self.mark("glance").gaps)
+        seen = self.mark("glance")
+        gaps = seen.gaps  # At the end, these include what a truncated file lacks.
+        if seen.ended_at is None or at < seen.through:
+            # The glance learns of a gap at the first whole second after its start.
+            known = [gap for gap in gaps if gap.start // 1 + 1 <= at]
+            gaps = [Gap(gap.start, min(gap.end, at), gap.reason) for gap in known]
+        return View(self._indexes, at, since, gaps)
 
     def refresh(self) -> None:
         """Take in what other writers have committed."""
@@ -54,6 +67,8 @@ class Memory:
         except Timeout:
             yield False
             return
+        except OSError as error:
+            raise StoreError(f"Cannot write to {self.store.folder}: {error.strerror}.") from error
         try:
             with self._lock, self.store.open() as client:
                 self._load(client)
@@ -76,6 +91,8 @@ class Memory:
 
     def fill(self, track: Track, entries: Sequence[Entry]) -> None:
         """Replace blank records. Batch 0 always counts, so a crash here cannot lose them."""
+        # An episode goes in after what hangs on it: a crash in between leaves it still blank.
+        entries = sorted(entries, key=lambda entry: entry.record.layer == "episodes")
         mark = self.mark(track)
         self._write(track, entries, mark.model_copy(update={"rewrites": mark.rewrites + 1}), 0)
 

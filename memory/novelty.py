@@ -1,5 +1,6 @@
 """DeltaStreamer's novelty and salience: how much an observation adds to the recent ones."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,7 +18,14 @@ HISTORY = 12
 CHANGE = 0.3
 BACKGROUND = 0.5  # The salience of an observation that shows nothing new.
 
+NO_CHANGE = "no change"
+_NOTHING = re.compile(r"\W*(?:no (?:\w+ )?changes?(?: \w+ed)?|none|nothing(?: changed)?)\W*", re.I)
+
 Fields = Mapping[str, Any]
+
+
+def is_change(delta: str) -> bool:
+    return bool(delta.strip()) and not _NOTHING.fullmatch(delta)
 
 
 def _text(fields: Fields, name: str) -> str:
@@ -37,5 +45,7 @@ def novelty(fields: Fields, recent: Sequence[Fields]) -> float:
 
 def salience(fields: Fields, recent: Sequence[Fields]) -> float:
     delta, score = _text(fields, "delta"), novelty(fields, recent)
+    if recent and delta and not is_change(delta):
+        return BACKGROUND
     repeats = sum(overlap(delta, _text(old, "delta")) == 1 for old in recent[-8:]) if delta else 0
     return 1 + score / 2 if score >= CHANGE and repeats < 2 else BACKGROUND

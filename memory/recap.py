@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-import numpy as np
 from pydantic import BaseModel
 
 from backglance.memory.records import Record, Span
@@ -11,15 +10,16 @@ from backglance.memory.scenes import chapters
 from backglance.memory.segmenters import IDLE
 from backglance.memory.view import View
 from backglance.memory.words import shorten
-from backglance.video.source import Gap
 
 TITLE, QUOTE = 90, 140
+
+Kind = Literal["event", "idle", "not_watched"]
 
 
 class Event(BaseModel):
     start: float
     end: float
-    kind: Literal["event", "idle", "not_watched"]
+    kind: Kind
     text: str
 
 
@@ -45,39 +45,39 @@ def recap(view: View, span: Span) -> list[Chapter]:
 def _events(view: View, span: Span, episodes: Sequence[Record]) -> Iterator[Event]:
     """Cut the span wherever an episode, a still stretch or a gap begins or ends."""
     gaps, still = view.unseen(span), _still(view, span)
-    edges = [edge for one in (*gaps, *still) for edge in (one.start, one.end)]
-    edges += [episode.start for episode in episodes[1:]]
+    described = float(view["episodes"].end.max(initial=0.0))
+    edges = [edge for gap in gaps for edge in (gap.start, gap.end)]
+    inner = [edge for one in still for edge in (one.start, one.end)]
+    inner += [*(episode.start for episode in episodes[1:]), described]
     if not episodes:  # Sound alone, or nothing observed yet.
-        edges += view["speech"].start[view["speech"].within(span)][1:].tolist()
+        inner += view["speech"].start[view["speech"].within(span)][1:].tolist()
+    edges += [time for time in inner if not view.unseen(Span(time, time))]
     cuts = sorted({span.start, span.end, *(t for t in edges if span.start < t < span.end)})
     for part in map(Span, cuts, cuts[1:]):
-        yield Event(start=part.start, end=part.end, **_told(view, part, episodes, gaps, still))  # type: ignore[arg-type]
+        begun = [episode for episode in episodes if episode.start <= part.middle] or episodes
+        episode = begun[-1] if begun and part.middle < described else None
+        idle = any(one.start <= part.middle < one.end for one in still)
+        kind, text = _told(view, part, episode, idle)
+        yield Event(start=part.start, end=part.end, kind=kind, text=text.strip())
 
 
-def _told(
-    view: View, part: Span, episodes: Sequence[Record], gaps: list[Gap], still: list[Span]
-) -> dict[str, str]:
-    for gap in gaps:
-        if gap.start <= part.middle < gap.end:
-            return {"kind": "not_watched", "text": f"Not watched: {gap.reason}"}
+def _told(view: View, part: Span, episode: Record | None, idle: bool) -> tuple[Kind, str]:
+    if gaps := view.unseen(part):
+        return "not_watched", f"Not watched: {gaps[0].reason}"
     speech = view["speech"]
     said = " ".join(line.text for line in speech.records(speech.starting(part.start, part.end)[:4]))
     quote = f" Said: “{shorten(said, QUOTE)}”" if said else ""
-    if any(one.start <= part.middle < one.end for one in still):
-        return {"kind": "event" if said else "idle", "text": f"The picture does not change.{quote}"}
-    begun = [episode for episode in episodes if episode.start <= part.middle] or episodes
-    if not begun:
-        silence = "Not described yet." if len(view["frames"]) else "Nobody speaks."
-        return {
-            "kind": "event" if said or len(view["frames"]) else "idle",
-            "text": quote.strip() or silence,
-        }
-    text = begun[-1].text or f"Not described: {begun[-1].data['failure']}"
-    return {"kind": "event", "text": text + quote}
+    if idle:
+        return "event" if said else "idle", f"The picture does not change.{quote}"
+    if episode:
+        return "event", (episode.text or f"Not described: {episode.data['failure']}") + quote
+    if said or len(view["frames"]):
+        return "event", quote or "Not described yet."
+    return ("idle", "Nobody speaks.") if len(speech) else ("not_watched", "Nothing was noted.")
 
 
 def _still(view: View, span: Span) -> list[Span]:
     frames = view["frames"]
     places = frames.within(span)
-    long = places[np.flatnonzero(frames.end[places] - frames.start[places] >= IDLE)]
+    long = places[frames.end[places] - frames.start[places] >= IDLE]
     return [Span(float(frames.start[place]) + 1, float(frames.end[place])) for place in long]

@@ -2,7 +2,6 @@
 
 import math
 import random
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -43,7 +42,9 @@ def reservoir(span: Span, size: int = SHORT_TERM_FRAMES) -> list[float]:
 def event_wise(view: View) -> list[float]:
     """EventMemAgent: the open event, and as many whole events before it as fit."""
     episodes = view["episodes"]
-    starts: Sequence[float] = episodes.start[-SHORT_TERM_FRAMES:].tolist() or [view.since]
+    opened = float(episodes.end.max(initial=view.since))
+    starts: list[float] = episodes.start[-SHORT_TERM_FRAMES:].tolist()
+    starts += [opened] if opened < view.at or not starts else []
     ends = [*starts[1:], math.floor(view.at) + 1]
     times: list[float] = []
     for start, end in reversed(list(zip(starts, ends, strict=True))):

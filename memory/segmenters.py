@@ -134,4 +134,4 @@ class Cutter:
     def _close(self, end: float) -> list[Span]:
         span = Span(self._times[0], end)
         self._detector, self._times, self._latest = self._make_detector(), [], []
-        return [span]
+        return [span] if span.start < span.end else []

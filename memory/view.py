@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,19 +27,23 @@ class Table:
         self._index, self._unsaved = index, unsaved
         facts, self._vectors = index.arrays()
         rows = np.flatnonzero(facts["known_at"] <= at)
-        rows = rows[np.argsort(facts["start"][rows], kind="stable")]
+        starts = facts["start"][rows]
+        if (starts[1:] < starts[:-1]).any():
+            rows = rows[np.argsort(starts, kind="stable")]
         if since > 0:
-            first = np.searchsorted(facts["start"][rows], since, "right") - 1
-            rows = (
-                rows[max(first, 0) :] if layer in STANDING else rows[facts["start"][rows] >= since]
-            )
-        extra = [(r.start, r.end, r.known_at, not r.text) for r, _ in unsaved]
-        chosen = np.concatenate([facts[rows], np.array(extra, FACTS)])
+            standing = np.searchsorted(facts["start"][rows], since, "right") - 1
+            begun = np.searchsorted(facts["start"][rows], since)
+            rows = rows[max(standing, 0) if layer in STANDING else begun :]
+        extra = np.array([(r.start, r.end, r.known_at, not r.text) for r, _ in unsaved], FACTS)
+
+        def column(name: str) -> NDArray[Any]:
+            return np.concatenate([facts[name][rows], extra[name]])
+
         self._rows = rows
-        self.start: NDArray[np.float64] = np.maximum(chosen["start"], since)
-        self.end: NDArray[np.float64] = chosen["end"]
-        self.known_at: NDArray[np.float64] = chosen["known_at"]
-        self.blank: NDArray[np.bool_] = chosen["blank"]
+        self.start: NDArray[np.float64] = np.maximum(column("start"), since)
+        self.end: NDArray[np.float64] = column("end")
+        self.known_at: NDArray[np.float64] = column("known_at")
+        self.blank: NDArray[np.bool_] = column("blank")
         if layer in STANDING and len(rows):
             self.end = np.append(self.start[1:], at)
 
@@ -47,7 +51,7 @@ class Table:
         return len(self.start)
 
     def __getitem__(self, place: int | np.intp) -> Record:
-        place = int(place) % len(self)
+        place = range(len(self))[place]
         if place >= len(self._rows):
             return self._unsaved[place - len(self._rows)].record
         span = {"start": float(self.start[place]), "end": float(self.end[place])}
@@ -113,9 +117,10 @@ class View:
     def span(self) -> Span:
         return Span(self.since, self.at)
 
-    def including(self, unsaved: Sequence[Entry]) -> "View":
-        """This view, with records that were worked out for it and are not stored."""
-        return View(self._indexes, self.at, self.since, self._gaps, [*self._unsaved, *unsaved])
+    def including(self, unsaved: Sequence[Entry], gaps: Sequence[Gap] = ()) -> "View":
+        """This view, with records and gaps that were worked out for it and are not stored."""
+        gaps, unsaved = [*self._gaps, *gaps], [*self._unsaved, *unsaved]
+        return View(self._indexes, self.at, self.since, gaps, unsaved)
 
     def get(self, record_id: str) -> Record | None:
         table = self[cast(Layer, record_id.partition(":")[0])]
@@ -130,11 +135,10 @@ class View:
 
     def unseen(self, span: Span) -> list[Gap]:
         """The parts of the span that were not watched at all."""
-        end = min(span.end, self.at)
         return [
-            Gap(max(gap.start, span.start), min(gap.end, end), gap.reason)
+            Gap(max(gap.start, span.start), min(gap.end, span.end), gap.reason)
             for gap in self._gaps
-            if gap.start < end and gap.end > span.start
+            if gap.start < span.end and gap.end > span.start
         ]
 
     @cached_property

@@ -25,14 +25,15 @@ READ_AHEAD = 64
 class Features:
     def __init__(self, job: Job, seen: View) -> None:
         self._job, self._seen = job, seen
-        self._histograms: dict[int, Vector] = {}
+        self._histograms: dict[int, Vector | None] = {}
 
     def between(self, after: float, tick: float) -> list[Point]:
         """The points that became known in (after, tick]."""
         cut = self._job.recipe.cut
         seconds = range(math.floor(after) + 1, math.floor(tick) + 1)
         if cut == "histogram":
-            return [Point(float(second), self._histogram(second)) for second in seconds]
+            found = ((float(second), self._histogram(second)) for second in seconds)
+            return [Point(time, shares) for time, shares in found if shares is not None]
         if cut == "fixed" and not self._job.recipe.glance:
             return [Point(float(second), np.zeros(0, np.float32)) for second in seconds]
         if cut == "never":
@@ -43,11 +44,11 @@ class Features:
         places = places[~table.blank[places]] if fresh else places
         return list(map(Point, table.start[places].tolist(), table.vectors(places)))
 
-    def _histogram(self, second: int) -> Vector:
+    def _histogram(self, second: int) -> Vector | None:
         if second not in self._histograms:
             seconds = range(second, min(second + READ_AHEAD, math.floor(self._seen.at) + 1))
-            frames = self._job.source.frames_at(list(seconds), 160)
-            self._histograms = {s: _grey(f.image) for s, f in zip(seconds, frames, strict=True)}
+            images = self._job.images(seconds, 160)
+            self._histograms = {s: _grey(images[s]) if s in images else None for s in seconds}
         return self._histograms[second]
 
 

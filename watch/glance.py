@@ -47,12 +47,12 @@ def glance(job: Job) -> None:
 def merged(gaps: Iterable[Gap]) -> list[Gap]:
     """In time order, with gaps that touch and share a reason joined."""
     joined: list[Gap] = []
-    for gap in sorted(gaps, key=lambda gap: gap.start):
+    for gap in sorted(gaps, key=lambda gap: (gap.reason, gap.start)):
         if joined and gap.reason == joined[-1].reason and gap.start <= joined[-1].end:
             joined[-1] = Gap(joined[-1].start, max(gap.end, joined[-1].end), gap.reason)
         else:
             joined.append(gap)
-    return joined
+    return sorted(joined, key=lambda gap: gap.start)
 
 
 class Screen:

@@ -1,6 +1,7 @@
 """Speech: the video's subtitles if it has them, or else Whisper behind a voice detector."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -26,14 +27,16 @@ class Window(NamedTuple):
 def hear(job: Job) -> None:
     subtitles = job.source.subtitles()
     windows = _windows(job, job.memory.mark("speech").state.get("cursor", 0.0), subtitles)
+    by_end = sorted(enumerate(subtitles), key=lambda numbered: numbered[1].end)
+    ends = [cue.end for _, cue in by_end]
+
+    def ending_in(window: Window) -> list[tuple[int, Cue]]:
+        last = None if window.last else bisect_right(ends, window.end)
+        return by_end[bisect_right(ends, window.start) : last]
+
     with Batcher(job, "speech") as batcher:
         while batch := list(islice(windows, BATCH)):
-            written = [
-                _record(cue, window.known_at, number)
-                for window in batch
-                for number, cue in enumerate(subtitles)
-                if window.start < cue.end and (cue.end <= window.end or window.last)
-            ]
+            written = [_record(cue, w.known_at, n) for w in batch for n, cue in ending_in(w)]
             batcher.add(job.embedded(written + _transcribed(job, batch)), _mark(job, batch[-1]))
 
 
@@ -43,7 +46,7 @@ def open_speech(job: Job, view: View) -> list[Entry]:
     if not job.hearing or (mark.ended_at is not None and mark.through <= view.at):
         return []
     subtitles = job.source.subtitles()
-    start = max(view.at - WINDOW, view.since, view["speech"].end.max(initial=0.0))
+    start = max(view.at - WINDOW - 1, view.since, view["speech"].end.max(initial=0.0))
     written = [
         _record(_said_by(cue, view.at), view.at, number)
         for number, cue in enumerate(subtitles)
@@ -77,7 +80,7 @@ def _windows(job: Job, start: float, subtitles: Sequence[Cue]) -> Iterator[Windo
     """Stretches of sound, each cut at a pause so that no word is split."""
     seen = job.memory.mark("glance")
     ended = seen.ended_at == job.source.duration
-    horizon = seen.through if ended else min(job.until, seen.through)
+    horizon = seen.through if ended else math.floor(min(job.until, seen.through))
     while (limit := start + WINDOW) <= horizon or ended:
         last = ended and limit >= horizon
         end = limit = min(limit, horizon)
@@ -88,7 +91,8 @@ def _windows(job: Job, start: float, subtitles: Sequence[Cue]) -> Iterator[Windo
         spoken = (
             sound[: round((end - start) * SPEECH_RATE)] if sound is not None and voices else None
         )
-        yield Window(start, end, limit, spoken, last)
+        # Known at a whole second, since a watch that stops between two has got no further.
+        yield Window(start, end, min(math.ceil(limit), horizon), spoken, last)
         if last:
             return
         start = end

@@ -2,18 +2,24 @@
 
 import math
 import threading
-import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from time import monotonic
+from typing import NamedTuple, TypeVar
 
 from backglance.memory.memory import Memory
 from backglance.memory.records import Entry, Mark, Record, Track
 from backglance.models.bundle import Models
-from backglance.video.source import Source
+from backglance.video.images import Image
+from backglance.video.source import FootageGone, Source
 from backglance.watch.recipe import Recipe
 
 COMMIT_SECONDS = 5.0
+POLL = 0.25
+
+T = TypeVar("T")
 
 
 class Progress(NamedTuple):
@@ -37,19 +43,46 @@ class Job:
     on_progress: Callable[[Progress], None] = lambda _: None
     stop: threading.Event = field(default_factory=threading.Event)
 
+    def finished(self, track: Track) -> bool:
+        return self.memory.mark(track).ended_at == self.source.duration
+
     def caught_up(self, track: Track) -> bool:
-        mark = self.memory.mark(track)
-        return mark.ended_at == self.source.duration or mark.through + 1 > self.until
+        """Tracks advance by whole seconds, but for a last step to the end."""
+        end = self.memory.mark("glance").through if self.finished("glance") else None
+        before_end = self.until < (end or self.source.duration or math.inf)
+        return self.finished(track) or (
+            before_end and self.memory.mark(track).through + 1 > self.until
+        )
 
     def advanced(self, track: Track, through: float) -> None:
-        if self.stop.is_set():
-            raise Stopped
+        self._check_stop()
         total = max(min(self.until, self.source.duration), through)
         self.on_progress(Progress(track, max(through, 0.0), total))
+
+    def result(self, call: Future[T]) -> T:
+        """Wait for a call, unless told to stop first."""
+        while not call.done():
+            self._check_stop()
+            wait([call], POLL)
+        return call.result()
+
+    def images(self, times: Sequence[float], size: int) -> dict[float, Image]:
+        """The pictures at these times, less those that fall where there is no footage."""
+        found: dict[float, Image] = {}
+        with suppress(FootageGone):
+            frames = self.source.frames_at(times, size)
+            return {time: frame.image for time, frame in zip(times, frames, strict=False)}
+        for time in times if len(times) > 1 else ():
+            found |= self.images([time], size)
+        return found
 
     def embedded(self, records: Sequence[Record]) -> list[Entry]:
         vectors = self.models.meanings.texts([record.text for record in records])
         return [Entry(*pair) for pair in zip(records, vectors, strict=True)]
+
+    def _check_stop(self) -> None:
+        if self.stop.is_set():
+            raise Stopped
 
 
 class Batcher:
@@ -57,9 +90,8 @@ class Batcher:
 
     def __init__(self, job: Job, track: Track) -> None:
         self._job, self._track = job, track
-        self._entries: list[Entry] = []
-        self._mark: Mark | None = None
-        self._due = time.monotonic() + COMMIT_SECONDS
+        self._pending: list[tuple[Sequence[Entry], Mark]] = []
+        self._due = monotonic() + COMMIT_SECONDS
 
     def __enter__(self) -> "Batcher":
         return self
@@ -68,14 +100,14 @@ class Batcher:
         self._commit()
 
     def add(self, entries: Sequence[Entry], mark: Mark) -> None:
-        self._entries, self._mark = [*self._entries, *entries], mark
-        if time.monotonic() >= self._due:
+        self._pending.append((entries, mark))
+        if monotonic() >= self._due:
             self._commit()
         self._job.advanced(self._track, mark.through)
 
     def _commit(self) -> None:
-        entries, mark = self._entries, self._mark
-        self._entries, self._mark = [], None
-        if mark:
-            self._job.memory.commit(self._track, entries, mark)
-        self._due = time.monotonic() + COMMIT_SECONDS
+        pending, self._pending = self._pending, []
+        if pending:
+            entries = [entry for entries, _ in pending for entry in entries]
+            self._job.memory.commit(self._track, entries, pending[-1][1])
+        self._due = monotonic() + COMMIT_SECONDS

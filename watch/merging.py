@@ -1,5 +1,6 @@
 """Growing the event forest. It trails the notes as a track of its own, so it holds up nothing."""
 
+from backglance.errors import ModelError, ModelUnavailableError
 from backglance.memory import forest
 from backglance.memory.records import Entry, Mark, Record, record_id
 from backglance.memory.words import shorten
@@ -18,44 +19,49 @@ def unmerged(job: Job) -> range:
 
 
 def grow_forest(job: Job) -> None:
+    places = unmerged(job)  # Before the view, which must hold them all while the notes go on.
     view = job.memory.view(job.memory.mark("notes").through)
     tops = [view.get(name) for name in job.memory.mark("forest").state.get("roots", [])]
     roots = [Entry(top, forest.vector_of(view, top)) for top in tops if top]
     with Batcher(job, "forest") as batcher:
-        for place in unmerged(job):
+        for place in places:
             leaf = view["episodes"][place]
             roots.append(Entry(leaf, forest.vector_of(view, leaf)))
             parents = []
             if len(roots) > forest.MOST_ROOTS:
-                parents = job.embedded([_merge(job, roots, place)])
-                first = [root.record.id for root in roots].index(parents[0].record.children[0])
-                roots[first : first + 2] = parents
+                nodes, vectors = zip(*roots, strict=True)
+                at = forest.best_pair(nodes, vectors)
+                # The newest leaf decided which pair merges, so the merge is known with it.
+                parents = job.embedded([_parent(job, nodes[at], nodes[at + 1], leaf.known_at)])
+                roots[at : at + 2] = parents
             state = {"roots": [root.record.id for root in roots], "leaves": place + 1}
             batcher.add(parents, Mark(through=leaf.known_at, state=state))
 
 
-def _merge(job: Job, roots: list[Entry], order: int) -> Record:
-    nodes = [root.record for root in roots]
-    at = forest.best_pair(nodes, [root.vector for root in roots])
-    first, second = nodes[at : at + 2]
-    words = job.recipe.summary_words
-    prompt = render("merge", first=first.text, second=second.text, words=words)
-    tokens = int(words * TOKENS_A_WORD)
-    text = job.models.chat.text([user(prompt)], max_tokens=tokens, background=True)
+def _parent(job: Job, first: Record, second: Record, known_at: float) -> Record:
     level = max(forest.level(first), forest.level(second)) + 1
-    name = record_id("pins", first.start, f"level-{level}")
+    half = 3 * job.recipe.summary_words
     return Record(
-        id=name,
+        id=record_id("pins", first.start, f"level-{level}"),
         layer="pins",
         start=first.start,
         end=second.end,
-        known_at=nodes[-1].known_at,  # The newest leaf decided which pair merges.
-        text=without_times(text) or shorten(f"{first.text} {second.text}", 6 * words),
+        known_at=known_at,
+        text=_retold(job, first, second)
+        or f"{shorten(first.text, half)} {shorten(second.text, half)}",
         children=[first.id, second.id],
-        data={
-            "level": level,
-            "order": order,
-            "keyframes": forest.merged_keyframes(first, second),
-            "roots": [*(n.id for n in nodes[:at]), name, *(n.id for n in nodes[at + 2 :])],
-        },
+        data={"level": level, "keyframes": forest.merged_keyframes(first, second)},
     )
+
+
+def _retold(job: Job, first: Record, second: Record) -> str:
+    """Empty if the call fails: the children's own words then stand in, and the forest grows on."""
+    words = job.recipe.summary_words
+    request = [user(render("merge", first=first.text, second=second.text, words=words))]
+    try:
+        text = job.models.chat.text(request, max_tokens=int(words * TOKENS_A_WORD), background=True)
+    except ModelUnavailableError:
+        raise
+    except ModelError:
+        return ""
+    return without_times(text)

@@ -8,13 +8,15 @@ import math
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import groupby, islice
 
 from langchain_core.runnables.config import ContextThreadPoolExecutor
 
 from backglance.memory.novelty import HISTORY
 from backglance.memory.records import Entry, Mark, Record, Span
-from backglance.memory.segmenters import Cutter
+from backglance.memory.segmenters import Cutter, Point
 from backglance.memory.snapshot import snapshot
 from backglance.memory.view import View
 from backglance.watch.features import DETECTORS, Features
@@ -35,10 +37,16 @@ class Tick:
 
 def take_notes(job: Job, horizon: float, ended: bool) -> None:
     """Bring the notes up to `horizon`, which is the source's end if `ended`."""
-    pool = ContextThreadPoolExecutor(job.models.chat.concurrency)
+    with _workers(job) as pool, Batcher(job, "notes") as batcher:
+        NoteTaker(job, horizon, pool, batcher).run(ended)
+
+
+@contextmanager
+def _workers(job: Job) -> Iterator[ContextThreadPoolExecutor]:
+    """A few more than the model takes at once, so that frames are decoded while it works."""
+    pool = ContextThreadPoolExecutor(job.models.chat.concurrency * 5 // 4)
     try:
-        with Batcher(job, "notes") as batcher:
-            NoteTaker(job, horizon, pool, batcher).run(ended)
+        yield pool
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
@@ -57,9 +65,9 @@ class NoteTaker:
         self._summarising: deque[Tick] = deque()
         self._cutter = Cutter(DETECTORS[job.recipe.cut])
         opened = float(stored["episodes"].end.max(initial=0.0))
-        for point in self._features.between(math.ceil(opened) - 1, self._folded):
-            if point.time >= opened:
-                self._cutter.push(point)
+        points = self._features.between(math.ceil(opened) - 1, self._folded)
+        # The open episode's points close nothing, unless a gap among them was filled since.
+        self._overdue = self._cut([point for point in points if point.time >= opened])
 
     def run(self, ended: bool) -> None:
         for tick in self._ticks(ended):
@@ -70,7 +78,8 @@ class NoteTaker:
         self._advance(math.inf, math.inf)
 
     def _ticks(self, ended: bool) -> Iterator[Tick]:
-        for second in range(math.floor(self._folded) + 1, math.floor(self._horizon) + 1):
+        stop = math.ceil(self._horizon) if ended else math.floor(self._horizon) + 1
+        for second in range(math.floor(self._folded) + 1, stop):
             yield Tick(float(second), False)
         if ended:
             yield Tick(self._horizon, True)
@@ -111,24 +120,31 @@ class NoteTaker:
     def _fold(self, tick: Tick) -> None:
         job = self._job
         if tick.observation:
-            observation = weighed(job, tick.observation.result(), list(self._recent))
+            observation = weighed(job, job.result(tick.observation), list(self._recent))
             self._recent.extend([observation] if observation.text else [])
             tick.entries = job.embedded([observation])
             job.memory.stage(tick.entries)
-        points = self._features.between(self._folded, tick.time)
-        closed = [span for point in points for span in self._cutter.push(point)]
+        closed = self._overdue + self._cut(self._features.between(self._folded, tick.time))
+        self._overdue = []
         for span in closed + self._cutter.wait(tick.time, tick.last):
             episode, notes = outline(job, job.memory.view(tick.time), span)
             tick.summaries.append(self._pool.submit(summarise, job, episode, notes))
         self._folded = tick.time
         self._summarising.append(tick)
 
+    def _cut(self, points: list[Point]) -> list[Span]:
+        return [span for point in points for span in self._cutter.push(point)]
+
     def _store(self, tick: Tick) -> None:
         job = self._job
-        entries = job.embedded([record for call in tick.summaries for record in call.result()])
+        entries = job.embedded([record for call in tick.summaries for record in job.result(call)])
         job.memory.stage(entries)
         ended_at = job.source.duration if tick.last else None
         self._batcher.add(tick.entries + entries, Mark(through=tick.time, ended_at=ended_at))
+
+
+def failed_notes(job: Job) -> list[Record]:
+    return job.memory.view(min(job.until, job.memory.mark("notes").through)).failures
 
 
 def fill_gaps(job: Job) -> None:
@@ -142,18 +158,20 @@ def fill_gaps(job: Job) -> None:
         observation = observe(job, moment, blank.data["previous"], snapshot(view))
         return [weighed(job, observation, view["observations"].latest(HISTORY))]
 
-    blanks = job.memory.view(job.until).failures
-    with ContextThreadPoolExecutor(job.models.chat.concurrency) as pool:
-        for first in range(0, len(blanks), LAG):
-            filled = pool.map(again, blanks[first : first + LAG])
-            job.memory.fill("notes", job.embedded([r for records in filled for r in records]))
-            job.advanced("notes", job.memory.mark("notes").through)
+    with _workers(job) as pool:
+        # Observations first, so that the episodes above them are told from whole notes.
+        for _, layer in groupby(failed_notes(job), lambda blank: blank.layer):
+            while calls := [pool.submit(again, blank) for blank in islice(layer, LAG)]:
+                filled = [record for call in calls for record in job.result(call)]
+                job.memory.fill("notes", job.embedded(filled))
+                job.advanced("notes", job.memory.mark("notes").through)
 
 
 def open_episode(job: Job, view: View) -> list[Entry]:
     """The episode that is still running at the view's time, from its observations so far."""
-    opened = float(view["episodes"].end.max(initial=view.since))
-    episode, _ = outline(job, view, Span(opened, math.nextafter(view.at, math.inf)))
-    if job.recipe.cut == "never" or not episode.text:
+    if job.recipe.cut == "never":
         return []
-    return job.embedded([episode.model_copy(update={"end": view.at})])
+    opened = float(view["episodes"].end.max(initial=view.since))
+    end = min(view.at, job.memory.mark("notes").through + 1)
+    episode, _ = outline(job, view, Span(opened, math.nextafter(end, math.inf)))
+    return job.embedded([episode.model_copy(update={"end": end})]) if episode.text else []

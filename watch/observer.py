@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from backglance.errors import ModelError, ModelUnavailableError
-from backglance.memory.novelty import HISTORY, salience
+from backglance.memory.novelty import HISTORY, NO_CHANGE, is_change, salience
 from backglance.memory.records import Record, record_id
 from backglance.memory.snapshot import note_line
 from backglance.memory.words import FUNCTION_WORDS, terms
@@ -16,7 +16,6 @@ from backglance.video.source import FootageGone
 from backglance.watch.job import Job
 from backglance.watch.schedule import Moment
 
-NO_CHANGE = "no change"
 CAPTION_TOKENS, OBSERVATION_TOKENS = 32, 600
 
 
@@ -60,7 +59,7 @@ def weighed(job: Job, observation: Record, earlier: Sequence[Record]) -> Record:
         fields |= _from_caption(fields["scene"], recent[-1]["scene"] if recent else "")
     fields["delta"] = fields["delta"] if job.recipe.delta else ""
     fields["salience"] = salience(fields, recent)
-    changed = job.recipe.structured and NO_CHANGE not in fields["delta"].lower()
+    changed = job.recipe.structured and is_change(fields["delta"])
     parts = [fields["scene"], fields["delta"] if changed else "", *fields["actions"]]
     if job.recipe.structured:
         parts += [", ".join(fields["actors"] + fields["objects"]), *fields["text"]]
@@ -72,15 +71,16 @@ def weighed(job: Job, observation: Record, earlier: Sequence[Record]) -> Record:
 def _describe(
     job: Job, time: float, previous: float | None, notes: Sequence[Record]
 ) -> Observation:
-    times = [time] if previous is None else [previous, time]
-    *before, current = job.source.frames_at(times, job.recipe.frame_size)
+    size = job.recipe.frame_size
+    images = {} if previous is None else job.images([previous, time], size)
+    current = images.pop(time) if time in images else job.source.frames_at([time], size)[0].image
     # Stable text comes first, for the server's prefix cache.
     parts: list[Part] = [
         render("observe", notes=list(map(note_line, notes)), delta=job.recipe.delta)
     ]
-    for frame in before:
-        parts += [f"Previous frame, {time - frame.time:.1f} s earlier:", frame.image]
-    parts += ["Current frame:" if before else "Current frame, the video's first:", current.image]
+    for then, image in images.items():
+        parts += [f"Previous frame, {time - then:.1f} s earlier:", image]
+    parts += ["Current frame:" if images else "Current frame, with none before it:", current]
     return job.models.chat.parse(
         [user(*parts)], Observation, max_tokens=OBSERVATION_TOKENS, background=True
     )

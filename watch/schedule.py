@@ -1,12 +1,13 @@
 """When the vision-language model looks: where the glance found change, within a budget."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from backglance.memory.view import Table
 from backglance.watch.recipe import Recipe
 
-LAG = 32  # How many observations may be under way, unknown to each other.
+# How many observations may be under way, unknown to each other: more than a server's 32 places,
+# so that one slow call does not leave it idle.
+LAG = 40
 URGENT_SPACING = 2.0
 URGENT_ALLOWANCE = 1.5  # Cuts and brief events may raise the rate by this much over a minute.
 
@@ -34,9 +35,8 @@ class Schedule:
 
         The lag starts at nothing and grows, so that a short video gets snapshots too.
         """
-        return self._known(min(self._count // 2, LAG - 1)), self._known(
-            min(self._count * 3 // 4, 2 * LAG - 1)
-        )
+        tail, story = min(self._count * 3 // 4, LAG - 1), min(self._count * 7 // 8, 2 * LAG - 1)
+        return self._known(tail), self._known(story)
 
     def due(self, tick: float, last: bool) -> float | None:
         """The time of the frame to observe at this tick, if any."""
@@ -65,5 +65,5 @@ class Schedule:
         return self._recent[-1 - behind].known_at if behind < len(self._recent) else -1.0
 
     def _has_allowance(self, tick: float) -> bool:
-        spent: Sequence[Moment] = [m for m in self._recent if tick - m.known_at < 60]
+        spent = [m for m in self._recent if tick - m.known_at < 60]
         return len(spent) < URGENT_ALLOWANCE * 60 / self._recipe.spacing

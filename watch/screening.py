@@ -14,6 +14,7 @@ from backglance.models.bundle import Models
 SHARED_WORDS = 0.34  # Of a condition's words, the share that makes a line bear on it.
 CLOSE_MEANING = 0.5
 LONGEST_LINE = 400
+SETTLE = 5.0  # Seconds without change after which a picture is looked at once more, as still.
 
 
 class Cue(NamedTuple):
@@ -21,6 +22,7 @@ class Cue(NamedTuple):
     time: float  # The frame to look at.
     fit: float | None = None  # The image embedder's log-odds; None without a glance.
     cut: bool = False
+    still: bool = False  # No new frame: the picture has stood for a while.
     written: str = ""  # Text on screen that bears on the condition.
     said: str = ""  # Speech that bears on it, and that has only now been transcribed.
     said_at: float = math.inf
@@ -32,7 +34,7 @@ def every_second(span: Span, opening: bool) -> Iterator[Cue]:
 
 
 def cues(view: View, models: Models, target: str, span: Span, opening: bool) -> Iterator[Cue]:
-    """One for each frame or speech that became known after the span's start.
+    """One for each frame, speech or stillness that became known after the span's start.
 
     An `opening` span also has one for the picture that stands at its start.
     """
@@ -42,8 +44,11 @@ def cues(view: View, models: Models, target: str, span: Span, opening: bool) -> 
         (float(frames.known_at[place]), float(frames.start[place]), place)
         for place in range(first, len(frames))
     ]
-    heard = (speech.known_at > span.start) & (speech.end > span.start - 30 * (not opening))
-    ticks = {*speech.known_at[heard].tolist(), *[span.start] * (opening and first > 0)}
+    heard = speech.known_at > span.start
+    settled = frames.known_at + SETTLE
+    settled = settled[settled < np.append(frames.known_at[1:], math.nextafter(span.end, math.inf))]
+    calm = set(settled[settled > span.start].tolist())
+    ticks = {*speech.known_at[heard].tolist(), *calm, *[span.start] * (opening and first > 0)}
     for tick in ticks - {moment[0] for moment in moments}:
         moments.append((tick, tick, int(frames.known_at.searchsorted(tick, "right")) - 1))
     newest = {tick: time for tick, time, _ in sorted(moments)}
@@ -62,6 +67,7 @@ def cues(view: View, models: Models, target: str, span: Span, opening: bool) -> 
             time,
             fit,
             cut=place >= 0 and frames.start[place] == time and frames[place].data["cut"],
+            still=tick in calm,
             written=_quoted(written),
             said=_quoted(said),
             said_at=said[0].start if said else math.inf,

@@ -6,7 +6,7 @@ import numpy as np
 
 from backglance.errors import ModelError, ModelUnavailableError
 from backglance.memory.entities import entity_records, names_in
-from backglance.memory.novelty import BACKGROUND
+from backglance.memory.novelty import BACKGROUND, is_change
 from backglance.memory.recent import evenly, reservoir
 from backglance.memory.records import Record, Span, record_id
 from backglance.memory.view import View
@@ -17,7 +17,7 @@ from backglance.prompts.notes import EpisodeSummary
 from backglance.prompts.times import without_times
 from backglance.video.source import FootageGone
 from backglance.watch.job import Job
-from backglance.watch.observer import NO_CHANGE, caption
+from backglance.watch.observer import caption
 
 MOST_NOTES = 24
 TOKENS_A_WORD = 1.5
@@ -28,7 +28,7 @@ def outline(job: Job, view: View, span: Span) -> tuple[Record, list[Record]]:
     table = view["observations"]
     under = table.records(table.starting(span.start, span.end))
     notes = [note for note in under if note.text]
-    changes = [n for n in notes if n.data["delta"] and NO_CHANGE not in n.data["delta"].lower()]
+    changes = [note for note in notes if is_change(note.data["delta"])]
     episode = Record(
         id=record_id("episodes", span.start),
         layer="episodes",
@@ -54,15 +54,17 @@ def summarise(job: Job, episode: Record, notes: Sequence[Record]) -> list[Record
         if job.recipe.summary_frames:
             summary = _ask_for_summary(job, episode, notes)
         else:
-            text = episode.text or caption(job, (episode.start + episode.end) / 2)
+            text = episode.text or caption(job, _middle_with_footage(job, episode))
             summary = EpisodeSummary(summary=text)
     except ModelUnavailableError:
         raise
     except (ModelError, FootageGone) as error:
         data = episode.data | {"failure": str(error)}
         return [episode.model_copy(update={"text": "", "data": data})]
-    text = without_times(summary.summary, " ".join(episode.data["written"])) or "Nothing to note."
+    written = " ".join(episode.data["written"])
+    text = without_times(summary.summary, written) or "Nothing to note."
     data = episode.data | summary.model_dump(exclude={"summary"})
+    data["change"] = without_times(summary.change, written)
     episode = episode.model_copy(update={"text": text, "data": data})
     entities = entity_records(notes, episode) if job.recipe.entities else []
     return [episode, *_pins(episode, notes), *entities]
@@ -70,24 +72,35 @@ def summarise(job: Job, episode: Record, notes: Sequence[Record]) -> list[Record
 
 def _ask_for_summary(job: Job, episode: Record, notes: Sequence[Record]) -> EpisodeSummary:
     recipe = job.recipe
-    earlier = recipe.structured and episode.start >= 1
-    times = [episode.start - 1] * earlier + episode.data["keyframes"]
-    images = [frame.image for frame in job.source.frames_at(times, recipe.frame_size)]
-    parts: list[Part] = list(images)
-    if earlier:
-        parts = ["Before the event:", images[0], "The event:", *images[1:]]
+    # A stretch of fixed length follows no boundary, so there is no change across one to log.
+    earlier = recipe.structured and recipe.cut != "fixed" and episode.start >= 1
+    images = job.images(
+        [episode.start - 1] * earlier + episode.data["keyframes"], recipe.frame_size
+    )
+    before = images.pop(episode.start - 1, None)
+    if not images:
+        raise FootageGone("The event's footage is gone.")
+    parts: list[Part] = [] if before is None else ["Before the event:", before, "The event:"]
+    parts += images.values()
     prompt = render(
         "episode",
         notes=[shorten(note.text, 200) for note in _most_salient(notes)],
         words=recipe.summary_words,
         structured=recipe.structured,
-        earlier=earlier,
+        earlier=before is not None,
     )
     request, chat = [user(*parts, prompt)], job.models.chat
     tokens = int(recipe.summary_words * TOKENS_A_WORD)
     if recipe.structured:
         return chat.parse(request, EpisodeSummary, max_tokens=tokens + 600, background=True)
     return EpisodeSummary(summary=chat.text(request, max_tokens=tokens, background=True))
+
+
+def _middle_with_footage(job: Job, episode: Record) -> float:
+    middle = (episode.start + episode.end) / 2
+    return (
+        episode.start if job.memory.view(episode.known_at).unseen(Span(middle, middle)) else middle
+    )
 
 
 def _keyframes(job: Job, span: Span) -> list[float]:

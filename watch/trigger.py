@@ -46,6 +46,8 @@ class Trigger:
             self.holding, self._absent_since = False, None
         if cue.fit is None or cue.said or (cue.written and cue.written != asked.written):
             return True
+        if cue.still and asked.fit is not None:  # This ends an action, though not a state.
+            return self.holding and bool(rules.earlier)
         waited, present = cue.time - asked.time, self.holding and self._absent_since is None
         if cue.fit < rules.floor - rules.shift * self.holding and not cue.written:
             if math.isfinite(rules.sweep):

@@ -3,21 +3,22 @@
 import math
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextvars import copy_context
 from dataclasses import replace
-from itertools import pairwise
 
 from langchain_core.runnables.config import ContextThreadPoolExecutor
 
-from backglance.memory.records import Track
+from backglance.memory.records import Record, Span, Track
 from backglance.memory.view import View
 from backglance.video.source import Gap, Source
 from backglance.watch.glance import glance, merged
 from backglance.watch.hearing import hear, open_speech
-from backglance.watch.job import Job, Stopped
+from backglance.watch.job import POLL, Job, Progress, Stopped
 from backglance.watch.merging import grow_forest, unmerged
-from backglance.watch.notes import fill_gaps, open_episode, take_notes
+from backglance.watch.notes import failed_notes, fill_gaps, open_episode, take_notes
 
-POLL = 0.25
+MERGE_GRACE = 2.0  # Seconds that a question gives the forest to catch up.
 
 
 def glance_at(job: Job) -> None:
@@ -30,54 +31,70 @@ def glance_at(job: Job) -> None:
 
 
 def watch(job: Job, retry: bool = True) -> None:
-    """The glance, the notes behind it and the forest behind those. `retry` fills earlier gaps."""
+    """The glance, the notes behind it and the forest behind those.
+
+    With `retry`, earlier gaps are filled and the forest is finished. A question does without.
+    """
     job.memory.refresh()
     if not job.recipe.takes_notes:
         return glance_at(job)
-    if retry and job.memory.view(job.until).failures:
-        _write(job, "notes", fill_gaps, lambda: False)
+    if retry:
+        _write(job, "notes", fill_gaps, lambda: not failed_notes(job))
     # An embedded model shares its processor with the glance, which should finish first.
     if job.models.chat.where == "embedded":
         glance_at(job)
-    if job.caught_up("notes"):
-        glance_at(job)
-        return _merge(job)
-    _in_step(job, [glance_at, _note, _merge])
+
+    noted, over = threading.Event(), threading.Event()
+    helper = _until(over, job)
+    merging = _detached(lambda: _merge_behind(helper, noted, over))
+    with ContextThreadPoolExecutor(1) as pool:
+        try:
+            glancing = pool.submit(glance_at, helper)
+            while wait([glancing], POLL).not_done:
+                _note(job)
+            glancing.result()
+            _note(job)
+            noted.set()
+            if retry:
+                job.result(merging)
+            wait([merging], MERGE_GRACE)
+        finally:
+            over.set()
+            noted.set()
 
 
 def end_of(job: Job) -> float:
     """Where the source really ends, as far as is known."""
-    mark = job.memory.mark("glance")
-    if mark.ended_at == job.source.duration:
-        return mark.through
-    return job.source.duration or (mark.through if job.recipe.glance else _measure(job.source))
+    seen = job.memory.mark("glance").through
+    if job.finished("glance"):
+        return seen
+    return job.source.duration or (seen if job.recipe.glance else _measure(job.source))
 
 
 def view_at(job: Job, at: float, since: float = 0.0) -> View:
     """Memory at a time, with the sentence and the episode that are still open then."""
-    view = job.memory.view(at, since)
-    speech = open_speech(job, view) if job.recipe.glance else []
-    return view.including(speech + open_episode(job, view))
+    view, seen = job.memory.view(at, since), job.memory.mark("glance").through
+    if not job.recipe.glance:
+        return view.including(open_episode(job, view))
+    behind = [Gap(max(seen, 0.0), at, "the watch has not got this far")] if seen + 1 < at else []
+    return view.including(open_speech(job, view) + open_episode(job, view), behind)
 
 
 def gaps(view: View) -> list[Gap]:
     """What was not watched, and what the model failed to describe."""
-    undescribed = [
-        Gap(
-            min(blank.start, blank.data.get("previous") or blank.start), blank.end, _why(blank.data)
-        )
-        for blank in view.failures
-    ]
-    return merged([*view.unseen(view.span), *undescribed])
+    return merged([*view.unseen(Span(view.since, math.inf)), *map(_undescribed, view.failures)])
 
 
-def _why(data: dict[str, object]) -> str:
-    return f"not described: {data['failure']}"
+def _undescribed(blank: Record) -> Gap:
+    previous = blank.data.get("previous")
+    start = blank.start if previous is None else previous
+    return Gap(start, blank.end, f"not described: {blank.data['failure']}")
 
 
 def _note(job: Job) -> None:
-    seen = job.memory.mark("glance")
+    """Take notes as far as the glance has got."""
     if job.recipe.glance:
+        seen = job.memory.mark("glance")
         known, complete = seen.through, seen.ended_at == job.source.duration
     else:
         known, complete = end_of(job), not job.source.live
@@ -85,19 +102,17 @@ def _note(job: Job) -> None:
     horizon = known if ended else math.floor(min(known, job.until))
 
     def done() -> bool:
-        mark = job.memory.mark("notes")
-        return mark.ended_at == job.source.duration if ended else mark.through >= horizon
+        return job.finished("notes") if ended else job.memory.mark("notes").through >= horizon
 
     if job.source.has_picture:
         _write(job, "notes", lambda job: take_notes(job, horizon, ended), done)
 
 
-def _merge(job: Job) -> None:
-    if job.recipe.forest and unmerged(job):
-        # If another writer is merging, its result is not worth waiting for.
-        with job.memory.writing("forest") as ours:
-            if ours:
-                grow_forest(job)
+def _merge_behind(job: Job, noted: threading.Event, over: threading.Event) -> None:
+    last = not job.recipe.forest
+    while not last:
+        last = noted.wait(POLL)
+        _write(job, "forest", grow_forest, lambda: over.is_set() or not unmerged(job))
 
 
 def _write(job: Job, track: Track, work: Callable[[Job], None], done: Callable[[], bool]) -> None:
@@ -105,43 +120,37 @@ def _write(job: Job, track: Track, work: Callable[[Job], None], done: Callable[[
     while not done():
         with job.memory.writing(track, POLL) as ours:
             if ours:
-                return None if done() else work(job)
+                if not done():
+                    work(job)
+                return
         job.memory.refresh()
         job.advanced(track, job.memory.mark(track).through)
 
 
-def _in_step(job: Job, stages: list[Callable[[Job], None]]) -> None:
-    """Run the stages side by side, each repeating until the one before it has finished."""
-    halt = threading.Event()
-    inner = replace(job, stop=_Either(job.stop, halt))
-    finished = [threading.Event() for _ in range(len(stages) + 1)]
-    finished[0].set()
+def _until(over: threading.Event, job: Job) -> Job:
+    """The job for a helping thread, which stops at its next step once the watch is over."""
 
-    def follow(stage: Callable[[Job], None], before: threading.Event, own: threading.Event) -> None:
+    def report(progress: Progress) -> None:
+        if over.is_set():
+            raise Stopped
+        job.on_progress(progress)
+
+    return replace(job, on_progress=report)
+
+
+def _detached(work: Callable[[], None]) -> Future[None]:
+    """Unlike an executor's, this thread does not keep the process from ending."""
+    outcome: Future[None] = Future()
+
+    def run() -> None:
         try:
-            while not before.wait(POLL):
-                stage(inner)
-            stage(inner)
-        finally:
-            own.set()
+            work()
+            outcome.set_result(None)
+        except BaseException as error:
+            outcome.set_exception(error)
 
-    with ContextThreadPoolExecutor(len(stages)) as pool:
-        runs = [pool.submit(follow, s, *e) for s, e in zip(stages, pairwise(finished), strict=True)]
-        try:
-            for run in runs:
-                run.result()
-        except (KeyboardInterrupt, Stopped):
-            halt.set()
-            raise
-
-
-class _Either(threading.Event):
-    def __init__(self, *events: threading.Event) -> None:
-        super().__init__()
-        self._events = events
-
-    def is_set(self) -> bool:
-        return any(event.is_set() for event in self._events)
+    threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
+    return outcome
 
 
 def _measure(source: Source) -> float:

@@ -3,6 +3,7 @@
 import json
 import zlib
 
+import cv2
 import numpy as np
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, convert_to_openai_messages
@@ -35,7 +36,8 @@ def scene(*colours, size=(96, 160), slide=0.0):
 
 
 def _mask(image, name):
-    return np.abs(image.astype(int) - COLOURS[name]).max(axis=2) < 45
+    colour = np.array(COLOURS[name])
+    return cv2.inRange(np.ascontiguousarray(image), colour - 44, colour + 44) > 0
 
 
 def colours_in(image):
@@ -152,7 +154,7 @@ class Scripted(BaseChatModel):
     """Hands each request to `reply`, as the fake server would, without the HTTP."""
 
     reply: object = describe
-    requests: list | None = []
+    requests: object = None  # Not typed as a list, which pydantic would copy.
 
     @property
     def _llm_type(self):
