@@ -12,6 +12,7 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
     from backglance.ui.mcp_server import build_server
     from backglance.ui.terminal import open_library
 
-    with open_library(overrides) as library:
+    # Without naming the model, which would open it and hold up the handshake.
+    with open_library(overrides, announce=False) as library:
         build_server(library).run("stdio")  # Stray output goes to stderr while this runs.
     return 0

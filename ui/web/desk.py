@@ -1,90 +1,19 @@
-"""The library as the server holds it: open sources, and the work that runs in the background."""
+"""The library as the server holds it: its open sources, and the state of each."""
 
 import threading
-import time
 from contextlib import suppress
 
 from cachetools import LRUCache, cached
 
-from backglance.api import Backglance, Card, Progress, Stopped, Video
-from backglance.ui.problems import UnknownSource, explain
-from backglance.ui.web.schemas import Listing, State, Timeline
+from backglance.api import Backglance, Card, Video
+from backglance.errors import BackglanceError, InputError
+from backglance.ui.problems import UnknownSource
+from backglance.ui.web.schemas import Listing, Timeline
+from backglance.ui.web.tasks import REDRAW_SECONDS, Lookout, Watch
+from backglance.video.live import LiveSource
 
 WATCHES_AT_ONCE = 2  # Of files and folders; a camera cannot wait its turn.
 OPEN_SOURCES = 8
-REDRAW_SECONDS = 10.0
-PATIENCE = 10.0  # How long a stopped task is given to save its work.
-
-
-class Task:
-    """Work on a thread of its own, whose failure is kept for the page to show."""
-
-    def __init__(self) -> None:
-        self.stop = threading.Event()
-        self.error: str | None = None
-        self._thread = threading.Thread(target=self._run, daemon=True)
-        self._thread.start()
-
-    @property
-    def running(self) -> bool:
-        return self._thread.is_alive()
-
-    def end(self) -> None:
-        self.stop.set()
-        self._thread.join(PATIENCE)
-
-    def work(self) -> None:
-        raise NotImplementedError
-
-    def _run(self) -> None:
-        try:
-            with suppress(Stopped):
-                self.work()
-        except Exception as error:
-            self.error = explain(error)
-
-
-class Watch(Task):
-    def __init__(self, video: Video, turns: threading.Semaphore) -> None:
-        self.video, self._turns = video, turns
-        self.state: State = "live" if video.source.live else "waiting"
-        self.progress: float | None = None
-        self.redrawn = 0.0
-        super().__init__()
-
-    def work(self) -> None:
-        if self.video.source.live:
-            self.video.watch(on_progress=self._advanced, stop=self.stop)
-            return
-        while not self._turns.acquire(timeout=0.2):
-            if self.stop.is_set():
-                raise Stopped
-        try:
-            self.state = "glancing"
-            self.video.watch(quick=True, on_progress=self._advanced, stop=self.stop)
-            self.state, self.progress = "observing", 0.0
-            report = self.video.watch(on_progress=self._advanced, stop=self.stop)
-        finally:
-            self._turns.release()
-        if report.failed_calls:
-            self.error = f"The model failed on {report.failed_calls} of its calls."
-
-    def _advanced(self, progress: Progress) -> None:
-        if progress.total and progress.stage != "forest" and self.state != "live":
-            self.progress = min(progress.done / progress.total, 1.0)
-        if time.monotonic() - self.redrawn >= REDRAW_SECONDS:
-            self.redrawn = time.monotonic()
-
-
-class Lookout(Task):
-    def __init__(self, video: Video, conditions: list[str]) -> None:
-        self._video, self.conditions = video, conditions
-        self.fired = 0.0
-        super().__init__()
-
-    def work(self) -> None:
-        for _ in self._video.alerts(self.conditions, stop=self.stop):
-            self.fired = time.monotonic()
 
 
 class Desk:
@@ -113,7 +42,7 @@ class Desk:
         if (watch := self._watches.get(id)) and watch.running:
             return watch.video
         if card := self._card(id):
-            return self._open(id, (card.location, card.duration))
+            return self._open(id, None if card.live else (card.location, card.duration))
         if watch:
             return watch.video
         raise UnknownSource("The library has no such source.")
@@ -130,13 +59,17 @@ class Desk:
 
     def pause(self, id: str) -> Listing:
         for task in (self._lookouts.pop(id, None), self._watches.get(id)):
-            if task:
+            if task and task.running:
                 task.end()
-        return self.listing(id)
+        listing, watch = self.listing(id), self._watches.get(id)
+        if listing.state == "live" and not (watch and watch.running):
+            raise InputError(f"Another Backglance is recording {listing.name}. Stop it there.")
+        return listing
 
     def forget(self, id: str) -> None:
         with self._changing:
-            self.pause(id)
+            if self.pause(id).state not in ("ready", "paused", "failed"):
+                raise InputError("The watch is still saving its work. Try again in a moment.")
             self._watches.pop(id, None)
             if self._card(id):
                 self._library.forget(id)
@@ -191,13 +124,25 @@ class Desk:
         )
         if watch and running:
             listing.state, listing.progress = watch.state, watch.progress
+        elif card and card.live and (recording := self._recording(id)):
+            listing.state, listing.duration = "live", recording.duration
         elif watch and watch.error:
             listing.state, listing.error = "failed", watch.error
         if lookout:
             listing.conditions, listing.alert_error = lookout.conditions, lookout.error
+            listing.alerting = lookout.running
+        reach = watched // REDRAW_SECONDS if listing.state == "live" else watched
         news = (watch.redrawn if watch else 0, lookout.fired if lookout else 0)
-        listing.revision = f"{listing.state} {news} {0 if running else watched}"
+        listing.revision = f"{listing.state} {reach} {bool(watched)} {news}"
         return listing
+
+    def _recording(self, id: str) -> LiveSource | None:
+        """The source, if a standing alert or another process is recording it."""
+        with suppress(BackglanceError):
+            source = self.video(id).source
+            if isinstance(source, LiveSource) and source.watched:
+                return source
+        return None
 
     def _reopen(self, id: str, _version: object) -> Video:
         return self._library.open(id)

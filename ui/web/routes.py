@@ -13,9 +13,9 @@ from fastapi.security import HTTPBearer
 
 from backglance.api import Answer, Chapter, Match, Step, Stopped, Video
 from backglance.errors import InputError
+from backglance.ui.problems import explain
 from backglance.ui.web import footage
 from backglance.ui.web.desk import Desk
-from backglance.ui.problems import explain
 from backglance.ui.web.schemas import (
     Conditions,
     Listing,

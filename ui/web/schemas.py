@@ -39,6 +39,7 @@ class Listing(BaseModel):
     progress: float | None = Field(None, description="Of the present state, from 0 to 1.")
     error: str | None = None
     conditions: list[str] = Field([], description="The standing alerts.")
+    alerting: bool = Field(False, description="Whether they are still being looked for.")
     alert_error: str | None = None
     revision: str = Field("", description="Changes when the timeline is worth fetching again.")
 

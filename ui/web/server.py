@@ -13,9 +13,9 @@ from fastapi.staticfiles import StaticFiles
 
 from backglance.api import Backglance
 from backglance.errors import BackglanceError, InputError
+from backglance.ui.problems import explain, status_of
 from backglance.ui.web.desk import Desk
 from backglance.ui.web.guard import STATIC, Guard
-from backglance.ui.problems import explain, status_of
 from backglance.ui.web.routes import router
 
 LARGEST_BODY = 2**20

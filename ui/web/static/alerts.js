@@ -21,6 +21,7 @@ export function update(listing) {
   const before = source;
   source = listing;
   if (before?.alert_error !== listing.alert_error) say($("alert-error"), listing.alert_error);
+  $("conditions").classList.toggle("looking", listing.alerting && !listing.live);
   if (JSON.stringify(before?.conditions) === JSON.stringify(listing.conditions)) return;
   $("conditions").replaceChildren(...listing.conditions.map(chip));
 }
@@ -40,7 +41,7 @@ export function showFired(alerts) {
 }
 
 function announce({ condition, time, start }) {
-  say($("toast"), `${clock(time)}  ${condition}`);
+  say($("toast"), `Alert at ${clock(time)}: ${condition}`);
   $("toast").onclick = () => {
     say($("toast"), "");
     show(start);
@@ -61,6 +62,7 @@ async function set(conditions) {
   try {
     const listing = await json(`/${id}/alerts`, { method: "PUT", body: { conditions } });
     if (id === source.id) update(listing);
+    dispatchEvent(new Event("stale"));
     return true;
   } catch (error) {
     say($("alert-error"), error.message);

@@ -95,7 +95,8 @@ function answerView(id, answer) {
   function showEvidence() {
     explain(answer);
     panels.select("evidence");
-    $("tab-evidence").focus();
+    $("tab-evidence").focus({ preventScroll: true });
+    $("tab-evidence").parentElement.scrollIntoView({ block: "nearest", behavior: "smooth" });
   }
   return [
     STATUSES[answer.status] && el("span.status", {}, STATUSES[answer.status]),

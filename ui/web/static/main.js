@@ -29,7 +29,7 @@ async function poll() {
     if (turn !== polls) return;
     say($("offline"), error.message);
   }
-  const busy = listings.some(({ state, conditions }) => WORKING.includes(state) || conditions.length);
+  const busy = listings.some(({ state, alerting }) => WORKING.includes(state) || alerting);
   timer = setTimeout(poll, busy && !document.hidden ? 1000 : 5000);
 }
 
@@ -51,8 +51,9 @@ function render() {
   say($("name"), selected.name);
   say($("state"), library.describe(selected));
   say($("source-error"), refusal ?? selected.error);
-  const idle = { paused: "Resume", failed: "Try again" }[selected.state];
+  const idle = { ready: "Update", paused: "Resume", failed: "Try again" }[selected.state];
   say($("watch"), WORKING.includes(selected.state) ? "Pause watching" : idle);
+  $("watch").title = selected.state === "ready" ? "Watch whatever is new or not yet described" : "";
   timeline.set({ duration: selected.duration });
   player.update(selected);
   alerts.update(selected);
@@ -115,6 +116,7 @@ $("forget").onclick = () => {
 };
 $("keep").onclick = () => $("confirm").close();
 addEventListener("hashchange", render);
+addEventListener("stale", poll);
 addEventListener("keydown", (key) => {
   if (key.key !== "/" || key.target.matches("input, textarea")) return;
   key.preventDefault();

@@ -55,6 +55,7 @@ export async function seek(to) {
   wanted = Math.max(0, Math.min(to, source.duration));
   follow(false);
   if (!playback) return;
+  if (!source.duration) return note("Nothing has been recorded.");
   try {
     if (!playback.direct) await loadPiece(turn);
     else if (!video.src) video.src = url(`/${source.id}/file`);

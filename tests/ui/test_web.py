@@ -1,0 +1,153 @@
+"""The HTTP API, over real HTTP."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+import pytest
+
+from backglance.api import Video
+from backglance.errors import ModelUnavailableError
+from backglance.ui.web import footage
+from backglance.video.source import open_source
+from support.fakes import colours_in, describe
+from support.stories import library, replying, story
+from support.videos import number_in, write_numbered
+from support.web import serving
+
+QUESTION = {"question": "What does the blue square look like?"}
+
+
+@pytest.fixture
+def site():
+    with serving(library()) as site:
+        yield site
+
+
+@pytest.fixture
+def squares(tmp_path):
+    return story(tmp_path / "squares.mp4", ["red", "blue"])
+
+
+def picture(response):
+    return cv2.imdecode(np.frombuffer(response.content, np.uint8), cv2.IMREAD_COLOR_RGB)
+
+
+def test_a_source_from_adding_to_forgetting(site, squares):
+    source = site.add(squares)
+    [listed] = site.get("/api/sources").json()
+    assert (listed["name"], listed["duration"]) == ("squares.mp4", 12)
+
+    assert site.get(f"{source}/search?text=blue").json()[0]["start"] >= 6
+    assert "blue" not in site.post(f"{source}/ask", json=QUESTION | {"at": "0:04"}).json()["text"]
+    assert site.get(f"{source}/recap").json() == site.get(f"{source}/timeline").json()["chapters"]
+    assert colours_in(picture(site.get(f"{source}/frame?time=7"))) == ["blue"]
+    assert colours_in(picture(site.get(f"{source}/frame?time=7&right=0.3"))) == []
+    part = site.get(f"{source}/file", headers={"Range": "bytes=10-19"})
+    assert (part.status_code, part.content) == (206, squares.read_bytes()[10:20])
+
+    assert site.delete(source).status_code == 204
+    assert site.get("/api/sources").json() == []
+    assert site.get(f"{source}/frame?time=7").status_code == 404
+    assert squares.exists()
+
+
+def test_steps_arrive_before_the_answer_exists(squares):
+    heard = threading.Event()
+    model = replying(Verdict=lambda _: None if heard.wait(30) else "too late")
+    with serving(library(model)) as site:
+        lines = []
+        with site.stream("POST", f"{site.add(squares)}/ask/stream", json=QUESTION) as reply:
+            for line in reply.iter_lines():
+                lines.append(json.loads(line))
+                heard.set()
+    assert [line["step"] for line in lines[:-1]] == lines[-1]["answer"]["trace"]
+    assert lines[-1]["answer"]["status"] == "answered"
+
+
+def test_eight_people_asking_at_once_all_get_their_own_answers(squares):
+    together = threading.Barrier(8, timeout=30)
+
+    def plan(_):
+        together.wait()
+
+    with serving(library(replying(Plan=plan))) as site, ThreadPoolExecutor(8) as pool:
+        path = f"{site.add(squares)}/ask/stream"
+        times = range(3, 11)
+        replies = pool.map(lambda at: site.post(path, json=QUESTION | {"at": at}), times)
+        answers = [json.loads(reply.text.splitlines()[-1])["answer"] for reply in replies]
+    assert not together.broken
+    assert [(one["at"], one["status"]) for one in answers] == [(at, "answered") for at in times]
+
+
+def test_a_watch_that_failed_says_why_and_can_be_resumed(squares):
+    down = True
+
+    def model(request):
+        if down:
+            raise ModelUnavailableError("The model server is down.")
+        return describe(request)
+
+    with serving(library(model)) as site:
+        source = site.add(squares, state="failed")
+        assert "server is down" in site.get(source).json()["error"]
+        assert "server is down" in site.post(f"{source}/ask/stream", json=QUESTION).text
+        down = False
+        site.post(f"{source}/watch")
+        site.until(source, lambda listing: listing["state"] == "ready")
+
+
+def test_looking_at_a_half_watched_source_watches_no_more(squares):
+    half = library()
+    id = half.watch(squares, until=5).source.id
+    with serving(half) as site:
+        assert site.get(f"/api/sources/{id}/timeline").json()["chapters"][-1]["end"] == 5
+        listing = site.get(f"/api/sources/{id}").json()
+    assert (listing["state"], listing["watched"]) == ("paused", 5)
+
+
+def test_polling_computes_nothing_twice(site, squares, monkeypatch):
+    source, calls = site.add(squares), []
+
+    def counted(name, real):
+        return lambda *args, **more: calls.append(name) or real(*args, **more)
+
+    for name in ("recap", "frame", "clip"):
+        monkeypatch.setattr(Video, name, counted(name, getattr(Video, name)))
+    for path in ("", "/timeline", "/frame?time=3", "/pieces/0") * 3:
+        assert site.get(source + path).status_code == 200
+    assert calls == ["recap", "frame", "clip"]
+
+
+def test_a_piece_of_a_folder_spans_its_files(site, tmp_path):
+    (folder := tmp_path / "dashcam").mkdir()
+    write_numbered(folder / "1.ts", 10, fps=2)
+    write_numbered(folder / "2.avi", 10, fps=2, first=20)
+    source = site.add(folder)
+    assert not site.get(f"{source}/playback").json()["direct"]
+    assert site.get(f"{source}/file").status_code == 400
+    (tmp_path / "piece.mp4").write_bytes(site.get(f"{source}/pieces/1").content)
+    frames = open_source(tmp_path / "piece.mp4").frames_at([0.2, 4.2])
+    assert [number_in(frame.image) for frame in frames] == [16, 24]
+    assert site.get(f"{source}/pieces/3").status_code == 400
+
+
+@pytest.mark.parametrize(
+    ("name", "more", "expected"),
+    [
+        ("plain.mp4", {}, "video/mp4"),
+        ("stream.ts", {}, None),
+        ("old.avi", {}, None),
+        ("late.mkv", {"skip": lambda time: time < 1}, None),
+        ("444.mp4", {"prepare": lambda stream: setattr(stream, "pix_fmt", "yuv444p")}, None),
+    ],
+)
+def test_only_what_browsers_play_on_our_clock_is_played_directly(name, more, expected):
+    assert footage.media_type(open_source(write_numbered(name, 2, **more))) == expected
+
+
+def test_the_schema_describes_the_api_and_no_page_loads_from_the_internet(site):
+    assert "/api/sources/{id}/ask" in site.get("/api/openapi.json").json()["paths"]
+    assert {site.get(path).status_code for path in ("/docs", "/redoc")} == {404}
