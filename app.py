@@ -20,6 +20,7 @@ COMMANDS = {
     "search": "find the moments that match a text",
     "recap": "tell what happened, in chapters",
     "clip": "cut a stretch out as an MP4 file",
+    "alert": "tell when something happens, once each time",
     "list": "show what is remembered",
     "forget": "delete the memory of a source",
     "serve": "open the web page",

@@ -1,7 +1,6 @@
 """`backglance clip`: a stretch of a source as an MP4 file."""
 
 import argparse
-from pathlib import Path
 from typing import Any
 
 from backglance.ui.arguments import add_json, add_source, add_time
@@ -18,18 +17,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
-    from backglance.video.clip import export_clip
-    from backglance.video.source import open_source
-
-    if Path(args.source).is_file():  # Its timeline does not depend on memory.
-        source = open_source(args.source)
-    else:
-        with open_library(overrides, announce=False) as library:
-            source = library.open(args.source).source
-    status("Writing the clip")
-    path = export_clip(source, args.start, args.end, args.output, args.force)
+    with open_library(overrides, announce=False) as library:  # No model is needed.
+        video = library.open(args.source)
+        status("Writing the clip")
+        path = video.clip(args.start, args.end, args.output, args.force)
     if args.json:
-        show_json({"path": str(path), "start": args.start, "end": min(args.end, source.duration)})
+        end = min(args.end, video.source.duration)
+        show_json({"path": str(path), "start": args.start, "end": end})
     else:
         show(str(path))
     return 0

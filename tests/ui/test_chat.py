@@ -105,3 +105,8 @@ def test_on_a_terminal_the_up_arrow_recalls_a_question():
             deadline.cancel()
             chat.kill()
             os.close(ours)
+
+
+def test_a_live_source_opens_at_once(cli):
+    result = cli("chat", "door.mp4", "--realtime", "--json", stdin="What is there now?\n")
+    assert result.code == 0 and "(live)" in result.err and result.json["at"] < 8

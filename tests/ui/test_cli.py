@@ -152,3 +152,8 @@ def test_a_flag_beats_a_variable_which_beats_the_file(cli, monkeypatch):
     monkeypatch.setenv("BACKGLANCE_METHOD", "recent")
     assert "recent method" in cli("watch", "my door.mp4").err
     assert "uniform method" in cli("watch", "my door.mp4", "--method", "uniform").err
+
+
+def test_a_start_puts_citations_on_the_wall_clock(cli):
+    words = ("ask", "my door.mp4", "What is there?", "--method", "recent")
+    assert "recorded 2024-05-06 09:30:0" in cli(*words, "--start", "2024-05-06 09:30").out
