@@ -24,3 +24,7 @@ class Contract(BaseModel):
     relation: Relation = "none"
     anchor: str = ""
     ordinal: int = 0  # Which occurrence: 1 is the first, -1 the last, 0 any.
+
+    @property
+    def counts(self) -> bool:
+        return self.kind in ("count", "times")

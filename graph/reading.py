@@ -9,6 +9,7 @@ import numpy as np
 from backglance.graph.anchors import number_in
 from backglance.graph.briefing import all_evidence, briefing, times_of
 from backglance.graph.case import Case
+from backglance.graph.contract import Contract
 from backglance.graph.state import Finding, State
 from backglance.memory.words import shorten
 from backglance.models.chat import Part, user
@@ -53,10 +54,9 @@ def read_capably(case: Case, state: State) -> Finding:
     )
 
 
-def read_briefly(case: Case, state: State, evidence: Sequence[Evidence]) -> Finding:
+def read_briefly(case: Case, contract: Contract, evidence: Sequence[Evidence]) -> Finding:
     """For a small model: few words around the evidence, and an option read off one token."""
-    request, contract = case.request, state["contract"]
-    assert contract
+    request = case.request
     frames = sorted((p for p in evidence if p.kind == "frame"), key=lambda piece: piece.moment)
     lines = [piece for piece in evidence if piece.kind != "frame"][:SMALL_LINES]
     parts: list[Part] = []
@@ -82,7 +82,7 @@ def read_briefly(case: Case, state: State, evidence: Sequence[Evidence]) -> Find
         return Finding(text=best, evidence=cited, scores=np.log(np.add(odds, 1e-6)).tolist())
     reply = case.chat.text([user(*parts, prompt)], max_tokens=SMALL_TOKENS)
     text = without_times(re.split(r"(?<=[.!?])\s|\n", reply.strip())[0], _quotable(case, evidence))
-    number = number_in(text) if contract.kind in ("count", "times") else None
+    number = number_in(text) if contract.counts else None
     return Finding(text=text, evidence=cited, count=None if number is None else int(number))
 
 

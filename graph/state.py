@@ -39,7 +39,7 @@ class Request(BaseModel):
 class Finding(BaseModel):
     """What the contract's default steps make of the evidence. A small model's last word."""
 
-    text: str
+    text: str = ""  # Empty if the steps only gathered evidence, for the model to read.
     status: Status = "answered"
     evidence: list[Evidence] = []
     count: int | None = None

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 EvidenceKind = Literal[
-    "look", "exists", "when", "order", "count", "times", "said", "written", "summary"
+    "look", "exists", "direction", "when", "order", "count", "times", "said", "written", "summary"
 ]
 Scope = Literal["past", "now", "future", "mixed"]
 Strategy = Literal["search", "scan", "newest", "overview"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from cachetools import LRUCache
 
-from backglance.memory.records import Layer, Span
+from backglance.memory.records import Layer, Span, Vector
 from backglance.memory.retrieval import Query
 from backglance.memory.view import View
 from backglance.models.bundle import Models
@@ -15,8 +15,6 @@ from backglance.prompts import render
 from backglance.tools.evidence import Evidence
 from backglance.video.images import Image, crop, shrink
 from backglance.video.source import FootageGone, Source
-
-FULL_SIZE = 1920
 
 
 @dataclass
@@ -28,6 +26,7 @@ class Lens:
     frame_size: int
     shown: list[Evidence] = field(default_factory=list)  # All that the model has been shown.
     missing: list[float] = field(default_factory=list)  # Times whose footage is gone.
+    closeups: dict[int, Vector] = field(default_factory=dict)  # By the frame's place.
     _queries: dict[str, Query] = field(default_factory=dict)
     _pictures: LRUCache[tuple[float, int | None], Image] = field(
         default_factory=lambda: LRUCache(96)

@@ -7,15 +7,23 @@ import numpy as np
 from backglance.memory.records import Layer, Span, Vector
 from backglance.memory.scenes import scenes
 from backglance.memory.view import Places
+from backglance.tools.closeups import closeup_logits
 from backglance.tools.lens import Lens
 
-# How many of the image embedder's logits a full match in words is worth.
-WORDS: dict[Layer, float] = {"screen_text": 8.0, "speech": 8.0, "observations": 4.0}
+# Scores are in the image embedder's logits. These say what a full match in words is worth.
+SCENE_WORDS = 12.0
+FRAME_WORDS: dict[Layer, float] = {"screen_text": 8.0, "speech": 2.0}
+NEXT_DOOR = 2.5  # What it costs a scene to borrow its neighbour's fit to the setting.
+FITS = -6.0
 APART = 1.5
 
 
-def find_scene(lens: Lens, setting: str, target: str, within: Span) -> Span:
-    """The scene that best fits the setting and the target together."""
+def find_scene(lens: Lens, setting: str, target: str, within: Span, spoken: bool = False) -> Span:
+    """The scene that best fits the setting and the target together.
+
+    What a person calls one scene may be several to us, a title card and what follows it, say.
+    So neighbours that fit the setting as well are taken in.
+    """
     candidates = [
         Span(max(scene.start, within.start), min(scene.end, within.end))
         for scene in scenes(lens.view)
@@ -24,42 +32,68 @@ def find_scene(lens: Lens, setting: str, target: str, within: Span) -> Span:
     if len(candidates) < 2 or not len(lens.view["frames"]):
         return within
     scores = scene_scores(lens, target, candidates)
-    if setting:
-        scores = scene_scores(lens, setting, candidates) + scores / 2
-    return candidates[int(np.argmax(scores))]
+    if spoken:  # Pictures say little about what is said over them.
+        said, speech = lens.query(target).relevance("speech"), lens.view["speech"]
+        middles = (speech.start + speech.end) / 2
+        inside = ((middles >= scene.start) & (middles < scene.end) for scene in candidates)
+        scores = scores / 4 + 2 * SCENE_WORDS * np.array(
+            [said[own].max(initial=0) for own in inside]
+        )
+    if not setting:
+        return candidates[int(np.argmax(scores))]
+    own = scene_scores(lens, setting, candidates)
+    beside = np.pad(own, 1, constant_values=-np.inf)
+    borrowed = np.maximum(beside[:-2], beside[2:]) - NEXT_DOOR
+    first = last = int(np.argmax(np.maximum(own, borrowed) + 0.7 * scores))
+    level = beside[first : first + 3].max() - NEXT_DOOR
+    while beside[first] >= level:
+        first -= 1
+    while beside[last + 2] >= level:
+        last += 1
+    return Span(candidates[first].start, candidates[last].end)
 
 
 def scene_scores(lens: Lens, text: str, candidates: Sequence[Span]) -> Vector:
     query, view = lens.query(text), lens.view
-    edges = [scene.start for scene in candidates[1:]]
 
     def best(layer: Layer, values: Vector, floor: float) -> Vector:
-        table = view[layer]
-        places = table.within(Span(candidates[0].start, candidates[-1].end))
-        middles = (table.start + table.end) / 2 if layer == "speech" else table.start
-        found = np.full(len(candidates), floor, np.float32)
-        np.maximum.at(found, np.searchsorted(edges, middles[places], "right"), values[places])
-        return found
+        """Mostly the top value, but a scene is not carried by one lucky frame."""
+        tops = (np.sort(values[view[layer].within(scene)])[-3:] for scene in candidates)
+        deep = layer == "frames"
+        found = [
+            ((top[-1] + top.mean()) / 2 if deep else top[-1]) if len(top) else floor for top in tops
+        ]
+        return np.array(found, np.float32)
 
-    scores = best("frames", query.logits, -20.0)
-    for layer, worth in WORDS.items():
-        scores += worth * best(layer, query.relevance(layer), 0.0)
-    return scores
+    written, said, noted = (
+        best(layer, query.relevance(layer), 0.0)
+        for layer in ("screen_text", "speech", "observations")
+    )
+    words = np.maximum(written, said) ** 2 + noted**2 / 2
+    return best("frames", query.logits, -20.0) + SCENE_WORDS * words
+
+
+def picture_logits(lens: Lens, text: str, places: Places) -> Vector:
+    """By the whole frames, and if none of them fits, by close-ups of their tiny changes too."""
+    logits = lens.query(text).logits[places]
+    if logits.max(initial=-np.inf) >= FITS:
+        return logits
+    return np.maximum(logits, closeup_logits(lens, text, places))
 
 
 def curve(lens: Lens, text: str, span: Span) -> tuple[Places, Vector]:
     """The span's frames, and how well each fits the text: by its pixels and the words with it."""
     query, frames = lens.query(text), lens.view["frames"]
     places = frames.within(span)
-    scores, times = query.logits[places].copy(), np.maximum(frames.start[places], span.start)
-    for layer in ("screen_text", "speech"):
+    scores, times = picture_logits(lens, text, places), np.maximum(frames.start[places], span.start)
+    for layer, worth in FRAME_WORDS.items():
         table, words = lens.view[layer], np.zeros(len(places), np.float32)
         matched = query.keywords(layer)
         for place in table.within(span):
             if matched[place]:
                 during = (times >= table.start[place]) & (times < table.end[place])
                 words[during] = np.maximum(words[during], matched[place])
-        scores += words * (WORDS[layer] if layer == "screen_text" else WORDS[layer] / 4)
+        scores += words * worth
     return places, scores
 
 

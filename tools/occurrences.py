@@ -5,22 +5,26 @@ from typing import NamedTuple
 import numpy as np
 
 from backglance.memory.records import Span
+from backglance.tools.closeups import tiny_change
 from backglance.tools.evidence import Evidence, frame
 from backglance.tools.lens import Lens
 from backglance.tools.moments import curve
+from backglance.video.images import Box
 
 CONTRAST = 2.5  # Logits between a thing's best frame and its worst, below which it is always there.
 DEEPEST = 9.0  # How far under its best frame the level of "not there" may lie.
-BRIDGE = 2.5  # Seconds of doubt that do not split one occurrence into two.
+LIKE_A_PERSON = 0.4
+BRIDGE = 1.5  # Seconds of doubt that do not split one occurrence into two.
 
 
 class Occurrence(NamedTuple):
     span: Span
     peak: float  # The time of its clearest frame.
     score: float
+    zoom: Box | None = None
 
     def evidence(self, text: str = "") -> Evidence:
-        return frame(self.peak, text, self.span)
+        return frame(self.peak, text, self.span).model_copy(update={"zoom": self.zoom})
 
 
 def occurrences(lens: Lens, text: str, span: Span) -> list[Occurrence]:
@@ -32,7 +36,7 @@ def occurrences(lens: Lens, text: str, span: Span) -> list[Occurrence]:
     starts = np.maximum(frames.start[places], span.start)
     ends = np.minimum(frames.end[places], span.end)
     top = float(scores.max())
-    low = max(float(np.percentile(scores, 10, method="lower")), top - DEEPEST)
+    low = max(float(scores.min()), top - DEEPEST)
     level = (top + low) / 2 if top - low >= CONTRAST else -np.inf
 
     runs: list[list[int]] = []
@@ -46,7 +50,10 @@ def occurrences(lens: Lens, text: str, span: Span) -> list[Occurrence]:
         best = max(run, key=lambda place: scores[place])
         if scores[best] >= level + (top - level) / 4 or level == -np.inf:
             whole = Span(float(starts[run[0]]), float(ends[run[-1]]))
-            found.append(Occurrence(whole, float(starts[best]), float(scores[best])))
+            peak, score = float(starts[best]), float(scores[best])
+            close = score > lens.query(text).logits[places[best]] + 2
+            zoom = tiny_change(frames[places[best]]) if close else None
+            found.append(Occurrence(whole, peak, score, zoom))
     return found
 
 
@@ -55,3 +62,28 @@ def pick(found: list[Occurrence], ordinal: int) -> Occurrence | None:
     if not found or ordinal > len(found):
         return None
     return found[ordinal - (ordinal > 0)] if ordinal else max(found, key=lambda one: one.score)
+
+
+def movements(lens: Lens, span: Span) -> list[Occurrence]:
+    """The stretches in which anything at all changes."""
+    frames = lens.view["frames"]
+    places = frames.starting(max(span.start, frames.start[0] + 1e-3), span.end)
+    runs = np.split(places, np.flatnonzero(np.diff(frames.start[places]) > BRIDGE) + 1)
+    found = []
+    for run in filter(len, runs):
+        middle = frames[run[(len(run) - 1) // 2]]
+        whole = Span(float(frames.start[run[0]]), float(frames.start[run[-1]]))
+        found.append(Occurrence(whole, middle.start, float(len(run)), tiny_change(middle)))
+    return found
+
+
+def plainly(lens: Lens, thing: str) -> str:
+    """A picture shows a person, and not that they are a visitor or a customer."""
+    if not thing.removesuffix("s").endswith(("er", "or", "ist", "ee")):
+        return thing
+    role, person = lens.models.meanings.texts([f"a {thing.removesuffix('s')}", "a person"])
+    return "person" if role @ person >= LIKE_A_PERSON else thing
+
+
+def photo_of(lens: Lens, thing: str) -> str:
+    return f"a photo of {plainly(lens, thing)}".replace("of person", "of a person")

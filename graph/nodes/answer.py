@@ -7,7 +7,7 @@ from backglance.graph.choices import letter, match
 from backglance.graph.nodes.verify import unwatched
 from backglance.graph.reading import read_briefly, read_capably
 from backglance.graph.results import Answer, Citation
-from backglance.graph.solvers.looking import weigh_options
+from backglance.graph.solvers.weighing import weighed
 from backglance.graph.state import Finding, State
 from backglance.memory.records import Span
 from backglance.models.usage import Usage
@@ -56,10 +56,11 @@ def _finding(case: Case, state: State) -> Finding:
         return Finding(text="I was not watching then.", status="not_watched")
     if case.capable:
         return read_capably(case, state)
-    if state["finding"]:
-        return state["finding"]
-    reading = read_briefly(case, state, all_evidence(state))
-    return weigh_options(case, contract, state, reading) if case.method.scans else reading
+    finding, scene = state["finding"], state["scene"]
+    if finding and finding.text:
+        return finding
+    reading = read_briefly(case, contract, all_evidence(state))
+    return weighed(case, contract, scene, reading) if scene else reading
 
 
 def _honest(case: Case, finding: Finding, unseen: list[Gap]) -> Finding:

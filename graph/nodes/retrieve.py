@@ -4,19 +4,16 @@ import numpy as np
 
 from backglance.graph.case import Case
 from backglance.graph.contract import Contract
+from backglance.graph.narrowing import PRESENT, narrow
 from backglance.graph.state import State
 from backglance.memory import dialogue, forest
 from backglance.memory.recent import evenly, event_wise, newest, window_and_buffer
 from backglance.memory.records import Layer, Span
 from backglance.memory.retrieval import best_in
 from backglance.tools.evidence import Evidence, frame, from_record, joined
-from backglance.tools.moments import find_scene
-from backglance.tools.occurrences import occurrences, pick
 from backglance.tools.recalling import recall
 
 EVEN_FRAMES, LAST_FRAMES = 32, 4
-PRESENT = 3.0  # Seconds that count as now.
-NEXT = 6.0  # Seconds that count as right before or right after.
 BROAD = 4  # Episodes from which a video is long enough to refine.
 
 
@@ -24,7 +21,7 @@ def retrieve(case: Case, state: State) -> State:
     contract = state["contract"]
     assert contract
     with case.step("retrieve", query=contract.target) as step:
-        scene = _scene(case, contract) if case.method.scans else None
+        scene = narrow(case.lens, contract) if case.method.scans else None
         evidence = joined(_remembered(case, contract, scene), _opening(case, contract))
         evidence = _corrected(case, evidence)
         step.result = f"{len(evidence)} pieces" + (f", in {scene}" if scene else "")
@@ -54,31 +51,6 @@ def _opening(case: Case, contract: Contract) -> list[Evidence]:
         case "located" if case.capable:
             times = [view.at]
     return [frame(time) for time in times if case.footage.source.has_picture]
-
-
-def _scene(case: Case, contract: Contract) -> Span:
-    """Narrow the range by the clock, then by the scene, then by the event it is anchored to."""
-    lens = case.lens
-    span = lens.span(contract.start, contract.end)
-    if contract.scope == "now":
-        return lens.span(span.end - PRESENT, span.end)
-    whole = contract.kind in ("summary", "times", "order") or contract.strategy == "overview"
-    if contract.setting or not (whole or (contract.kind == "when" and contract.ordinal)):
-        span = find_scene(
-            lens, contract.setting, f"{contract.target} {contract.anchor}".strip(), span
-        )
-    if contract.relation != "none" and contract.anchor:
-        event = pick(occurrences(lens, contract.anchor, span), contract.ordinal)
-        if event and contract.relation == "during":
-            return event.span
-        if event and contract.relation == "after" and event.span.end < span.end - 1:
-            return Span(event.span.end, span.end)
-        if event and contract.relation == "before" and event.span.start > span.start + 1:
-            return Span(span.start, event.span.start)
-    elif contract.ordinal and contract.kind in ("look", "written"):
-        event = pick(occurrences(lens, contract.subject or contract.target, span), contract.ordinal)
-        return event.span if event else span
-    return span
 
 
 def _remembered(case: Case, contract: Contract, scene: Span | None) -> list[Evidence]:

@@ -9,16 +9,17 @@ from collections.abc import Callable
 from backglance.graph.case import Case
 from backglance.graph.contract import Contract
 from backglance.graph.solvers.counting import count_things, count_times
+from backglance.graph.solvers.heading import heading
+from backglance.graph.solvers.looking import exists, look
 from backglance.graph.solvers.ordering import order
-from backglance.graph.solvers.presence import check_presence, exists
-from backglance.graph.solvers.quoting import quote
+from backglance.graph.solvers.quoting import said, written
 from backglance.graph.solvers.summary import summary
 from backglance.graph.solvers.timing import when
 from backglance.graph.state import Finding
 from backglance.memory.records import Span
+from backglance.tools.evidence import Evidence
 
-# None means that the steps settle nothing, and the model reads the evidence.
-Solver = Callable[[Case, Contract, Span], Finding | None]
+Solver = Callable[[Case, Contract, Span], Finding]
 
 PROPOSING: dict[str, Solver] = {
     "when": when,
@@ -27,10 +28,11 @@ PROPOSING: dict[str, Solver] = {
     "times": count_times,
 }
 DECIDING: dict[str, Solver] = PROPOSING | {
-    "look": check_presence,
+    "look": look,
     "exists": exists,
-    "said": quote,
-    "written": quote,
+    "direction": heading,
+    "said": said,
+    "written": written,
     "summary": summary,
 }
 
@@ -39,5 +41,5 @@ def solver_for(case: Case, contract: Contract) -> Solver | None:
     if not case.method.scans or not case.method.planner:
         return None
     if not case.lens.view["frames"] or case.footage.gone:
-        return None if case.capable else quote
+        return None if case.capable else said
     return (PROPOSING if case.capable else DECIDING).get(contract.kind)

@@ -1,2 +1,81 @@
-def weigh_options(case, contract, state, reading):
-    return reading
+"""What something looks like, or whether it is so: the exact moment, a zoom, and nothing else."""
+
+import re
+
+from backglance.graph.briefing import times_of
+from backglance.graph.case import Case
+from backglance.graph.contract import Contract
+from backglance.graph.solvers.presence import is_there, none_found
+from backglance.graph.state import Finding
+from backglance.memory.records import Span
+from backglance.models.boxes import area
+from backglance.tools.closeups import around
+from backglance.tools.evidence import Evidence, frame
+from backglance.tools.looking import detections
+from backglance.tools.moments import FITS, moments
+from backglance.tools.occurrences import occurrences, photo_of, pick
+
+DETECTED = 0.2
+SMALL = 0.1  # The share of the picture under which a thing is worth a zoom.
+OF_ITSELF = r"\b(?:colou?r|wear\w*|kind of|type of|brand|holding|carrying|look like)\b"
+
+
+def look(case: Case, contract: Contract, scene: Span) -> Finding:
+    frames = best_frames(case, contract, scene)
+    if not contract.subject:
+        return Finding(evidence=frames)
+    there = is_there(case, contract.subject, contract.target, scene, frames)
+    # A zoom helps with the thing itself, and hides what it does and where it is.
+    if there and not re.search(OF_ITSELF, case.request.question.lower()):
+        return Finding(evidence=frames)
+    boxed = _detected(case, contract.subject, frames[0])
+    if boxed is None:
+        return (
+            Finding(evidence=frames)
+            if there
+            else none_found(contract.subject, case, contract, scene)
+        )
+    if "zoom" in case.method.tools and len(boxed.boxes) == 1 and area(boxed.boxes[0]) < SMALL:
+        with case.step("investigate", "zoom", time=boxed.moment, box=boxed.boxes[0]):
+            return Finding(
+                evidence=[frames[0], frames[0].model_copy(update={"zoom": around(boxed.boxes[0])})]
+            )
+    return Finding(evidence=frames)
+
+
+def exists(case: Case, contract: Contract, scene: Span) -> Finding:
+    """A yes-or-no question: is the thing there, and is what is said of it true?"""
+    frames, subject = best_frames(case, contract, scene), contract.subject or contract.target
+    there = is_there(case, subject, contract.target, scene, frames)
+    if not there and not _detected(case, subject, frames[0]):
+        missing = none_found(subject, case, contract, scene)
+        return missing.model_copy(update={"text": f"No. {missing.text}"})
+    with case.step("investigate", "replay", question=case.request.question):
+        beliefs = [case.lens.belief(piece, case.request.question) for piece in frames]
+    best = frames[beliefs.index(max(beliefs))]
+    word = "Yes" if max(beliefs) > 0.5 else "No"
+    return Finding(text=f"{word}. See {times_of(best.start, best.end)}.", evidence=[best])
+
+
+def best_frames(case: Case, contract: Contract, scene: Span, count: int = 2) -> list[Evidence]:
+    lens = case.lens
+    if contract.scope == "now":
+        return [frame(lens.view.at)]
+    whole = lens.query(contract.target).logits[lens.view["frames"].within(scene)].max(initial=-20)
+    if whole < FITS and contract.subject:
+        tiny = pick(occurrences(lens, photo_of(lens, contract.subject), scene), 0)
+        if tiny and tiny.zoom:
+            return [tiny.evidence()]
+    hints = [f"{contract.target}, {option}" for option in case.request.options]
+    return [frame(time) for time in moments(lens, [contract.target, *hints], scene, count)]
+
+
+def _detected(case: Case, subject: str, piece: Evidence) -> Evidence | None:
+    if "detect" not in case.method.tools or case.lens.missing or piece.zoom:
+        return None
+    with case.step("investigate", "detect", time=piece.moment, name=subject) as step:
+        boxes = [
+            one.box for one in detections(case.lens, piece.moment, subject) if one.score >= DETECTED
+        ]
+        step.result = f"{len(boxes)} found"
+    return piece.model_copy(update={"boxes": boxes}) if boxes else None

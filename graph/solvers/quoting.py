@@ -1,2 +1,45 @@
-def quote(case, contract, scene):
-    return None
+"""Said and written: find the words, reading small print afresh where the glance missed it."""
+
+from backglance.errors import InputError
+from backglance.graph.case import Case
+from backglance.graph.contract import Contract
+from backglance.graph.solvers.looking import best_frames
+from backglance.graph.solvers.presence import is_there, none_found
+from backglance.graph.solvers.weighing import best_quotes
+from backglance.graph.state import Finding
+from backglance.memory.records import Span
+from backglance.memory.retrieval import best_in
+from backglance.tools.evidence import Evidence, from_record
+from backglance.tools.looking import read_text
+
+QUOTED = 0.45  # The score from which an option's words count as found.
+
+
+def said(case: Case, contract: Contract, scene: Span) -> Finding:
+    lens = case.lens
+    with case.step("investigate", "transcript", start=scene.start, end=scene.end):
+        query = lens.query(contract.target)
+        lines = [from_record(hit.record) for hit in best_in(lens.view, query, "speech", scene, 3)]
+    if lines:
+        return Finding(evidence=lines)
+    if len(lens.view["screen_text"].within(scene)):  # "What does the sign say?"
+        return written(case, contract, scene)
+    return none_found("speech", case, contract, scene)
+
+
+def written(case: Case, contract: Contract, scene: Span) -> Finding:
+    lens, frames = case.lens, best_frames(case, contract, scene)
+    lines: list[Evidence] = []
+    for piece in frames if "read_text" in case.method.tools else []:
+        with case.step("investigate", "read_text", time=piece.moment) as step:
+            try:
+                step.result, found = read_text(lens, piece.moment)
+            except InputError:
+                break
+            lines += found
+            lens.show([piece, *found])
+    quotes = best_quotes(case, contract, scene) if case.request.options else []
+    if contract.subject and not any(score >= QUOTED for score, _ in quotes):
+        if not is_there(case, contract.subject, contract.target, scene, frames):
+            return none_found(contract.subject, case, contract, scene)
+    return Finding(evidence=[*lines, *frames])

@@ -1,2 +1,28 @@
-def summary(case, contract, scene):
-    return None
+"""What happened: the episodes in order. A small model adds nothing by rewording them."""
+
+import numpy as np
+
+from backglance.graph.case import Case
+from backglance.graph.contract import Contract
+from backglance.graph.solvers.looking import best_frames
+from backglance.graph.state import Finding
+from backglance.memory.records import Span
+from backglance.tools.evidence import from_record
+from backglance.video.clock import clock
+
+MOST_EVENTS = 8
+
+
+def summary(case: Case, contract: Contract, scene: Span) -> Finding:
+    episodes = case.lens.view["episodes"]
+    places = episodes.within(scene)
+    places = places[~episodes.blank[places]]
+    longest = places[np.argsort(episodes.start[places] - episodes.end[places], kind="stable")]
+    events = [from_record(record) for record in episodes.records(np.sort(longest[:MOST_EVENTS]))]
+    if case.request.options or not events:
+        return Finding(evidence=[*best_frames(case, contract, scene, 3), *events])
+    with case.step("investigate", "search_memory", start=scene.start, end=scene.end):
+        case.lens.show(events)
+    lines = [f"{clock(event.start)} {event.text.split('. ')[0].rstrip('.')}." for event in events]
+    more = [f"These are the longest of {len(places)} events; a recap lists them all."]
+    return Finding(text="\n".join(lines + more * (len(places) > len(events))), evidence=events)

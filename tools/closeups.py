@@ -1,0 +1,48 @@
+"""A change of a few pixels is lost in a whole frame's embedding, so it is looked at up close."""
+
+import numpy as np
+
+from backglance.memory.records import Record, Vector
+from backglance.memory.view import Places
+from backglance.tools.lens import Lens
+from backglance.video.images import Box, crop
+
+TINY = 0.006  # The share of the picture under which a change is tiny.
+SIDE = 0.1  # The least height of a close-up, as a share of the picture's.
+SCANNED, EMBEDDED = 600, 8
+
+
+def around(box: Box, margin: float = 0.25) -> Box:
+    """The box with some of its surroundings, and at least a tenth of the picture high."""
+    centre, size = np.add(box[:2], box[2:]) / 2, np.subtract(box[2:], box[:2])
+    half = np.maximum(size * (0.5 + margin), [SIDE * 9 / 32, SIDE / 2])
+    left, top, right, bottom = np.clip([*(centre - half), *(centre + half)], 0, 1).tolist()
+    return left, top, right, bottom
+
+
+def tiny_change(record: Record) -> Box | None:
+    left, top, right, bottom = record.data["box"]
+    return around((left, top, right, bottom)) if (right - left) * (bottom - top) < TINY else None
+
+
+def closeup_logits(lens: Lens, text: str, places: Places) -> Vector:
+    """How well each frame's tiny change fits the text. A few are embedded; the rest take the
+    score of the nearest of those. Frames with no tiny change score minus infinity."""
+    frames, logits = lens.view["frames"], np.full(len(places), -np.inf, np.float32)
+    boxes = {int(p): tiny_change(frames[p]) for p in places} if len(places) <= SCANNED else {}
+    tiny = np.array([place for place, box in boxes.items() if box], np.intp)
+    if not len(tiny):
+        return logits
+    for place in np.unique(
+        tiny[np.linspace(0, len(tiny) - 1, EMBEDDED + 2).astype(int)[1:-1]]
+    ).tolist():
+        if place not in lens.closeups and (box := boxes[place]):
+            for image in lens.pictures([float(frames.start[place])], None).values():
+                lens.closeups[place] = lens.models.pictures.images([crop(image, box)])[0]
+    known = np.array([place for place in tiny if place in lens.closeups])
+    if len(known):
+        pictures = lens.models.pictures
+        nearest = known[np.abs(tiny[:, None] - known).argmin(axis=1)]
+        vectors = np.array([lens.closeups[place] for place in nearest])
+        logits[np.isin(places, tiny)] = pictures.logits(vectors @ pictures.texts([text])[0])
+    return logits
