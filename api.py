@@ -101,7 +101,7 @@ class Backglance:
         return build_graph(self._shelf)
 
     def open(self, source: str | Path, subtitles: Sequence[Cue] | None = None) -> "Video":
-        """A file, a folder, a stream or a known source's id. Nothing is watched until it is needed."""
+        """A file, folder, stream or known source's id. Nothing is watched until it is needed."""
         return Video(self, self._shelf.open(source, subtitles))
 
     def watch(self, source: str | Path, until: Time | None = None) -> "Video":

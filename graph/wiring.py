@@ -1,11 +1,11 @@
 """The whole control flow.
 
 observe → plan → retrieve → [refine] → verify → answer
-                                       ↕ replay, investigate
+   ↑                                   │ ↕ replay, investigate
+   └───────────────────────────────────┘   the evidence is still to come: keep watching
 """
 
 import threading
-from collections.abc import Callable
 from typing import Any
 
 from cachetools import LRUCache
@@ -14,6 +14,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
 from backglance.graph.case import Case
+from backglance.graph.dating import Node, dated, with_live_notes
 from backglance.graph.nodes.answer import answer
 from backglance.graph.nodes.investigate import investigate
 from backglance.graph.nodes.observe import checked, observe
@@ -22,13 +23,13 @@ from backglance.graph.nodes.refine import refine
 from backglance.graph.nodes.replay import replay
 from backglance.graph.nodes.retrieve import retrieve
 from backglance.graph.nodes.verify import verify
+from backglance.graph.nodes.wait import wait
 from backglance.graph.results import Step
 from backglance.graph.shelf import Footage, Shelf
 from backglance.graph.state import Question, State
 from backglance.models.usage import metered
 
 Graph = CompiledStateGraph[State, None, Question, State]
-Node = Callable[[Case, State], State]
 
 OPEN_CASES = 64
 
@@ -42,43 +43,63 @@ def build_graph(shelf: Shelf) -> Graph:
         footage: Footage = config["configurable"].get("footage") or shelf.open(source)
         return footage
 
+    def take(state: State, config: RunnableConfig) -> Case:
+        request = state["request"]
+        with lock:
+            case = cases.pop(request.id, None)
+        # Studio can resume a run whose case is long gone.
+        return case or Case(footage_of(request.source, config), request)
+
+    def leave(case: Case) -> None:
+        with lock:
+            cases[case.request.id] = case
+
     def start(state: State, config: RunnableConfig) -> State:
         given = config["configurable"]
+        # A thread's next question also finds this route, if the wait before it was interrupted.
+        sent_back = state.get("route") == "observe"
+        if sent_back and checked(state["question"]) == state["request"].question:
+            case = take(state, config)
+            case, update = wait(case, given.get("job") or case.footage.job(), state)
+            leave(case)
+            return update
         footage = footage_of(checked(state.get("source"), "source"), config)
         with metered() as usage:
             fresh = observe(
                 footage, given.get("job") or footage.job(), state, given.get("thread_id")
             )
-        with lock:
-            cases[fresh["request"].id] = Case(footage, fresh["request"])
-        return fresh | {"trace": [Step(node="observe", usage=usage)]}
+        leave(Case(footage, fresh["request"]))
+        return fresh | {"route": "plan", "trace": [Step(node="observe", usage=usage)]}
 
     def traced(node: Node) -> Any:
         def run(state: State, config: RunnableConfig) -> State:
-            request = state["request"]
-            with lock:
-                case = cases.pop(request.id, None)
-            # Studio can resume a run whose case is long gone.
-            case = case or Case(footage_of(request.source, config), request)
+            case = take(state, config)
             update = node(case, state)
             trace, case.steps = [*state["trace"], *case.steps], []
-            if node is not answer:
-                with lock:
-                    cases[request.id] = case
+            if "answer" not in update:
+                leave(case)
             return update | {"trace": trace}
 
         return run
 
     graph = StateGraph(State, input_schema=Question)
     graph.add_node("observe", start)
-    for node in (plan, retrieve, refine, verify, replay, investigate, answer):
+    for node in (
+        dated(plan),
+        retrieve,
+        refine,
+        verify,
+        replay,
+        investigate,
+        with_live_notes(answer),
+    ):
         graph.add_node(node.__name__, traced(node))
     graph.add_edge(START, "observe")
-    graph.add_edge("observe", "plan")
+    graph.add_conditional_edges("observe", _routed, ["plan", "verify"])
     graph.add_edge("plan", "retrieve")
     graph.add_conditional_edges("retrieve", _routed, ["refine", "verify"])
     graph.add_edge("refine", "verify")
-    graph.add_conditional_edges("verify", _routed, ["replay", "investigate", "answer"])
+    graph.add_conditional_edges("verify", _routed, ["replay", "investigate", "observe", "answer"])
     graph.add_edge("replay", "verify")
     graph.add_edge("investigate", "verify")
     graph.add_edge("answer", END)

@@ -11,6 +11,7 @@ from typing import Any
 from backglance.video.difference import Mask, area, bounds, changed, is_cut
 from backglance.video.images import WHOLE, Box, Image
 from backglance.video.source import Gap, Picture, Source
+from backglance.video.tickers import Ticker, tracked, without
 
 LOOKS_PER_SECOND = 5
 KEPT_SIDE = 1920
@@ -18,6 +19,7 @@ _SKETCH_SIDE = 720
 # Motion changes the frames on both sides about as much as the one between. An event is brief
 # only when they differ from each other by less than this share of what it alone shows.
 _CALM = 0.5
+_LONGEST_REST = 600.0  # Seconds after which a frame is kept even if only a clock has changed.
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,9 @@ def samples(
     screen = _Screen(source, max(after, 0))
     previous = screen.at(after) if after >= 0 else None
     reference = _recall(source, (state or {}).get("reference"))
+    tickers = [
+        Ticker(tuple(a), tuple(b), *counts) for a, b, *counts in (state or {}).get("tickers", [])
+    ]
     for tick in count(after + 1):
         if tick - 1 > limit:
             return
@@ -67,15 +72,18 @@ def samples(
         seen = [look for look in dict.fromkeys([*looks, screen.newest if last else None]) if look]
         if reference:
             seen = [look for look in seen if look.time > reference.time]
+        second = changed(previous.sketch, seen[-1].sketch) if previous and seen else None
+        tickers = tickers if last else tracked(tickers, second)
         kept = []
-        for look, brief in _candidates(previous, seen):
-            if frame := _keep(reference, look, brief):
+        for look, brief in _candidates(previous, seen, second):
+            if frame := _keep(reference, look, brief, tickers):
                 kept.append(frame)
                 reference = look
         previous = looks[-1]
         if previous is None and not last:
             reference = None  # Whatever follows a gap is new.
-        yield Sample(time, last, kept, {"reference": reference.time if reference else None})
+        state = {"reference": reference.time if reference else None, "tickers": tickers}
+        yield Sample(time, last, kept, state)
         if last:
             return
 
@@ -133,23 +141,27 @@ def _recall(source: Source, time: float | None) -> _Look | None:
     return None
 
 
-def _candidates(previous: _Look | None, seen: list[_Look]) -> Iterator[tuple[_Look, bool]]:
+def _candidates(
+    previous: _Look | None, seen: list[_Look], second: Mask | None
+) -> Iterator[tuple[_Look, bool]]:
     """The frames of one second that may be kept, each with whether it is brief."""
     if not seen:
         return
     *between, current = seen
     if previous is None and between:
         yield between[0], False
-    elif previous and (flash := _flash(previous, between, current)):
+    elif previous and (flash := _flash(previous, between, current, second)):
         yield flash, True
     yield current, False
 
 
-def _flash(previous: _Look, between: list[_Look], current: _Look) -> _Look | None:
+def _flash(
+    previous: _Look, between: list[_Look], current: _Look, second: Mask | None
+) -> _Look | None:
     """The look that shows most of what neither end of a calm second shows."""
     if not between:
         return None
-    best, most = None, area(changed(previous.sketch, current.sketch)) / _CALM
+    best, most = None, area(second) / _CALM
     if most >= 1:
         return None
     for look in between:
@@ -166,10 +178,12 @@ def _both(one: Mask | None, other: Mask | None) -> Mask | None:
     return None if one is None or other is None or one.shape != other.shape else one & other
 
 
-def _keep(reference: _Look | None, look: _Look, brief: bool) -> Kept | None:
+def _keep(reference: _Look | None, look: _Look, brief: bool, tickers: list[Ticker]) -> Kept | None:
     if reference is None:
         return Kept(look.time, look.picture.image(KEPT_SIDE), 1.0, WHOLE, cut=True, brief=brief)
     mask = changed(reference.sketch, look.sketch)
+    if mask is not None and look.time - reference.time < _LONGEST_REST:
+        mask = mask if without(tickers, mask).any() else None
     if mask is None:
         return None
     share = area(mask)

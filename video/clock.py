@@ -27,7 +27,8 @@ def parse_date(text: str, now: datetime | None = None) -> datetime | None:
     import dateparser
 
     base = (now or datetime.now()).astimezone().replace(tzinfo=None)
-    settings = {"RELATIVE_BASE": base, "PREFER_DATES_FROM": "past"}
+    # Naming a zone only keeps the library from looking for one: what it returns stays naive.
+    settings = {"RELATIVE_BASE": base, "TIMEZONE": "UTC", "PREFER_DATES_FROM": "past"}
     moment: datetime | None = dateparser.parse(text, languages=["en"], settings=settings)
     return moment and moment.astimezone()
 

@@ -114,7 +114,7 @@ class Camera(LiveSource):
 
 
 class Playback(LiveSource):
-    """A file or a folder at real speed. It goes on from where it was stopped, and copies nothing."""
+    """A file or a folder at real speed. It resumes where it stopped, and copies nothing."""
 
     def __init__(self, played: Source, folder: Path) -> None:
         super().__init__(playback_id(played), played.name, played.location, folder)

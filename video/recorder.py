@@ -36,7 +36,7 @@ _OPTIONS = {
 
 
 def record(address: Address, tape: Tape, stop: threading.Event) -> None:
-    """Record until `stop`. A source that never gave a picture is an error; a lost one is retried."""
+    """Record until `stop`. A source that gives no picture is an error; a lost one is retried."""
     try:
         tape.resume()
         _keep_recording(address, _Recorder(tape), stop)

@@ -29,8 +29,8 @@ MODEL_PAUSE = 10.0
 
 
 def present(job: Job) -> float:
-    """The newest time of a live source that a question or an alert can be about."""
-    return max(job.memory.mark("glance").through, 0.0) if job.recipe.glance else _recorded(job)
+    """The newest time of a live source that a question or an alert can be about, or -1."""
+    return job.memory.mark("glance").through if job.recipe.glance else _recorded(job)
 
 
 def following(job: Job, quick: bool) -> Generator[float]:
@@ -73,16 +73,24 @@ def _recorded(job: Job) -> float:
     return float(math.ceil(job.source.duration) - 1)
 
 
+class _LiveJob(Job):
+    def is_late(self, time: float) -> bool:
+        now = self.source.duration
+        crowded = self.models.chat.where == "embedded" and now - present(self) > GLANCE_LAG
+        return crowded or now - time > NOTES_LAG
+
+
 class _Watch:
     def __init__(self, job: Job) -> None:
         assert isinstance(job.source, LiveSource)
         self.source, self.halt = job.source, threading.Event()
-        self._job = replace(job, stop=self.halt, late=self._late)
+        self._job = _LiveJob(**vars(job) | {"stop": self.halt})
 
     def record(self) -> None:
         while not self.halt.is_set() and not self.source.finished:
             with suppress(Timeout), self.source.lock().acquire(timeout=5 * POLL):
-                return self.source.record(self.halt)
+                self.source.record(self.halt)
+                return
 
     def write(self, track: Track, work: Callable[[], None]) -> None:
         pause = POLL if track == "glance" else NOTES_PAUSE
@@ -120,18 +128,13 @@ class _Watch:
             self._despite_the_model(lambda: take_notes(job, horizon, math.isinf(job.until)))
 
     def merge(self) -> None:
-        if unmerged(job := self._round()) and not self._late(job.memory.mark("notes").through):
+        if unmerged(job := self._round()) and not job.is_late(job.memory.mark("notes").through):
             self._despite_the_model(lambda: grow_forest(job))
 
     def _round(self) -> Job:
         """The job as far as footage has come. Only a source that has ended closes anything."""
         reach = math.inf if self.source.finished else _recorded(self._job)
         return replace(self._job, until=min(reach, self._job.until))
-
-    def _late(self, time: float) -> bool:
-        job, now = self._job, self.source.duration
-        crowded = job.models.chat.where == "embedded" and now - present(job) > GLANCE_LAG
-        return crowded or now - time > NOTES_LAG
 
     def _despite_the_model(self, work: Callable[[], None]) -> None:
         """A model that is down must not end the recording. What it misses is skipped later."""

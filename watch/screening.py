@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from backglance.memory.records import Record, Span
-from backglance.memory.view import View
+from backglance.memory.view import Places, Table, View
 from backglance.memory.words import shorten, terms
 from backglance.models.bundle import Models
 
-SHARED_WORDS = 0.34  # Of a condition's words, the share that makes a line bear on it.
+SHARED_WORDS = 0.5  # A line with more than this share of a condition's words bears on it.
 CLOSE_MEANING = 0.5
 LONGEST_LINE = 400
 SETTLE = 5.0  # Seconds without change after which a picture is looked at once more, as still.
@@ -53,15 +53,26 @@ def cues(view: View, models: Models, target: str, span: Span, opening: bool) -> 
         moments.append((tick, tick, int(frames.known_at.searchsorted(tick, "right")) - 1))
     newest = {tick: time for tick, time, _ in sorted(moments)}
 
+    if not moments:
+        return
+    look, meaning = models.pictures.texts([target])[0], models.meanings.texts([target])[0]
+    words = set(terms(target))
+
+    def bearing(table: Table, places: Places) -> list[Record]:
+        return [
+            line
+            for line, vector in zip(table.records(places), table.vectors(places), strict=True)
+            if len(words & set(terms(line.text))) > SHARED_WORDS * len(words)
+            or (line.text and vector @ meaning > CLOSE_MEANING)
+        ]
+
     for tick, time, place in sorted(moments):
         fit = -math.inf
         if place >= 0:
-            cosine = frames.vectors([place]) @ models.pictures.texts([target])[0]
-            fit = float(models.pictures.logits(cosine)[0])
+            fit = float(models.pictures.logits(frames.vectors([place]) @ look)[0])
         shown = np.flatnonzero(screen.start <= time)[-1:]
         spoken = np.flatnonzero(heard & (speech.known_at == tick) & (time == newest[tick]))
-        written = _bearing(models, target, screen.records(shown), screen.vectors(shown))
-        said = _bearing(models, target, speech.records(spoken), speech.vectors(spoken))
+        written, said = bearing(screen, shown), bearing(speech, spoken)
         yield Cue(
             tick,
             time,
@@ -72,19 +83,6 @@ def cues(view: View, models: Models, target: str, span: Span, opening: bool) -> 
             said=_quoted(said),
             said_at=said[0].start if said else math.inf,
         )
-
-
-def _bearing(models: Models, target: str, lines: list[Record], vectors: np.ndarray) -> list[Record]:
-    wanted = set(terms(target))
-    return [
-        line
-        for line, vector in zip(lines, vectors, strict=True)
-        if line.text
-        and (
-            len(wanted & set(terms(line.text))) > SHARED_WORDS * len(wanted)
-            or vector @ models.meanings.texts([target])[0] > CLOSE_MEANING
-        )
-    ]
 
 
 def _quoted(lines: list[Record]) -> str:

@@ -12,6 +12,7 @@ from backglance.watch.job import Job
 
 LONGEST_QUESTION = 10_000
 MOST_OPTIONS = 20
+TIMED = "fixing a time"  # Among the duties done if a question is not asked of the present.
 
 
 def checked(text: object, what: str = "question") -> str:
@@ -56,6 +57,6 @@ def observe(footage: Footage, job: Job, state: State, thread: str | None) -> Sta
         "finding": None,
         "conflicts": [],
         "rounds": [],
-        "done": [],
+        "done": [] if math.isinf(at) else [TIMED],
         "answer": None,
     }

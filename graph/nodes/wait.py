@@ -1,0 +1,56 @@
+"""observe, the second time: keep watching until what a question asks for has happened."""
+
+from backglance.graph import standing
+from backglance.graph.case import Case
+from backglance.graph.nodes.observe import TIMED
+from backglance.graph.results import Step
+from backglance.graph.state import Finding, State
+from backglance.memory.records import Span
+from backglance.models.usage import metered
+from backglance.tools.evidence import frame
+from backglance.video.clock import clock
+from backglance.watch.job import Job, Stopped
+
+WAITED = "waiting"
+
+
+def must_wait(case: Case, state: State) -> bool:
+    """Only the present of a live source has a future: a question at a time sees nothing later."""
+    contract = state["contract"]
+    return bool(
+        contract
+        and contract.scope == "future"
+        and case.footage.source.live
+        and TIMED not in state["done"]
+    )
+
+
+def wait(case: Case, job: Job, state: State) -> tuple[Case, State]:
+    """The case as of the event. However long that takes, it is one step and adds one frame."""
+    footage, asked, contract = case.footage, case.request, state["contract"]
+    assert contract
+    condition = contract.target if case.capable else asked.question
+    with metered() as usage:
+        alert = standing.wait_for(footage, job, condition, None)
+    if job.stop.is_set():
+        raise Stopped
+    at = alert.end if alert else footage.end
+    later = Case(
+        footage, asked.model_copy(update={"at": at, "asked_at": at, "since": min(asked.at, at)})
+    )
+    finding = Finding(text="It did not happen before the source ended.", status="not_found")
+    if alert:
+        date = f" ({alert.recorded:%H:%M:%S})" if alert.recorded else ""
+        seen = frame(alert.time, span=Span(alert.start, alert.end))
+        later.lens.show([seen])  # The frame that the model confirmed it on.
+        finding = Finding(text=f"It happened at {clock(alert.time)}{date}.", evidence=[seen])
+    step = Step(node="observe", result=finding.text, shown=finding.evidence, usage=usage)
+    return later, {
+        "request": later.request,
+        "scene": None,
+        "evidence": finding.evidence,
+        "finding": finding,
+        "done": [*state["done"], TIMED, WAITED],
+        "route": "verify",
+        "trace": [*state["trace"], step],
+    }

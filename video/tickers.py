@@ -1,0 +1,78 @@
+"""Burnt-in clocks and counters: small places that change every second and never move.
+
+While one ticks, change inside it is not news. When it stops it counts again, so a counter's last
+value is kept, and so is a small thing that fidgeted in one place and then left.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from backglance.video.difference import Mask, area
+
+LEARNING = 10  # Seconds, in which a clock's last digit shows all its shapes.
+_PATIENCE = 3  # Quiet seconds after which it has stopped.
+_TALLEST, _WIDEST = 0.1, 0.25  # Shares of the picture.
+_BUSY = 0.05  # With this share of the picture changing, small places tell nothing.
+_MINUTES = 4.0  # "MM:SS" is about this many times as wide as it is high.
+_MOST = 8
+
+Rect = tuple[int, int, int, int]  # Left, top, right and bottom, in pixels of a sketch.
+
+
+class Ticker(NamedTuple):
+    first: Rect  # Where it first changed. A mover soon leaves this behind.
+    reach: Rect  # All that it changed while it was being learnt.
+    ticks: int = 1
+    quiet: int = 0
+
+
+def tracked(tickers: list[Ticker], second: Mask | None) -> list[Ticker]:
+    """The tickers after one more second, given what changed in it."""
+    if area(second) > _BUSY:
+        return tickers
+    spots = [] if second is None else _small_spots(second)
+    kept = []
+    for ticker in tickers:
+        learnt = ticker.ticks >= LEARNING
+        own = [spot for spot in spots if _overlap(spot, ticker.reach if learnt else ticker.first)]
+        spots = [spot for spot in spots if spot not in own]
+        if own and learnt:
+            kept.append(ticker._replace(quiet=0))
+        elif own:
+            kept.append(Ticker(ticker.first, _union([ticker.reach, *own]), ticker.ticks + 1))
+        elif ticker.quiet + 1 < (_PATIENCE if learnt else 2):
+            kept.append(ticker._replace(quiet=ticker.quiet + 1))
+    return [*kept, *(Ticker(spot, spot) for spot in spots)][:_MOST]
+
+
+def without(tickers: list[Ticker], mask: Mask) -> Mask:
+    """The mask less each ticker, and less the slower digits to its left."""
+    rest = mask.copy()
+    for ticker in tickers:
+        left, top, right, bottom = ticker.reach
+        if ticker.ticks >= LEARNING and bottom - top <= _TALLEST * mask.shape[0]:
+            margin = max((bottom - top) // 4, 2)
+            left = min(left - margin, right - round(_MINUTES * (bottom - top)))
+            rest[max(top - margin, 0) : bottom + margin, max(left, 0) : right + margin] = False
+    return rest
+
+
+def _small_spots(mask: Mask) -> list[Rect]:
+    joined = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
+    height, width = mask.shape
+    return [
+        (x, y, x + wide, y + high)
+        for x, y, wide, high, _ in cv2.connectedComponentsWithStats(joined)[2][1:].tolist()
+        if high <= _TALLEST * height and wide <= _WIDEST * width
+    ]
+
+
+def _overlap(a: Rect, b: Rect) -> bool:
+    return a[0] <= b[2] and b[0] <= a[2] and a[1] <= b[3] and b[1] <= a[3]
+
+
+def _union(rects: list[Rect]) -> Rect:
+    lefts, tops, rights, bottoms = zip(*rects, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
