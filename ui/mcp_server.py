@@ -100,7 +100,8 @@ def build_server(library: Backglance) -> MCPServer[Any]:
         """What happened in a range, as chapters of events. A long recap comes in pages:
         if `continues_at` is not null, call again with that as `start`."""
         video = await watched(source, ctx, end, quick=False)
-        page, events = [], 0
+        page: list[dict[str, Any]] = []
+        events = 0
         for chapter in await _in_thread(lambda: video.recap(start, end)):
             if events >= MOST_EVENTS:
                 return {"chapters": page, "continues_at": chapter.start}

@@ -1,5 +1,6 @@
 """The library as the server holds it: its open sources, and the state of each."""
 
+import logging
 import threading
 from contextlib import suppress
 
@@ -11,6 +12,8 @@ from backglance.ui.problems import UnknownSource
 from backglance.ui.web.schemas import Listing, Timeline
 from backglance.ui.web.tasks import REDRAW_SECONDS, Lookout, Watch
 from backglance.video.live import LiveSource
+
+log = logging.getLogger("backglance")
 
 WATCHES_AT_ONCE = 2  # Of files and folders; a camera cannot wait its turn.
 OPEN_SOURCES = 8
@@ -91,6 +94,8 @@ class Desk:
 
     def close(self) -> None:
         tasks = [*self._lookouts.values(), *self._watches.values()]
+        if any(task.running for task in tasks):
+            log.info("Stopping, once what was watched is saved.")
         for task in tasks:
             task.stop.set()
         for task in tasks:
