@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 from backglance.errors import ModelError
@@ -16,7 +17,12 @@ from backglance.prompts import render
 from backglance.tools.evidence import Evidence
 
 SUMMARY_LENGTH = 1800
-REFERS_BACK = r"\b(?:he|she|they|it|him|her|them|his|its|their|that|those|then|next|one)\b"
+# "That" and "one" only where they stand for a thing, and not in "a dog that jumps" or "one dog".
+REFERS_BACK = (
+    r"\b(?:he|she|they|it|him|her|them|his|its|their|those|then|afterwards|next(?! to))\b"
+    r"|\b(?:is|was|does|did|of|in|about|after|before) that\b|\bthat\W*$"
+    r"|\b(?:the \w+|that|this|which) one\b"
+)
 PRONOUN = r"\b(?:he|she|they|it|him|them|that one|that)\b"
 
 
@@ -32,6 +38,11 @@ def context(case: Case) -> list[str]:
     return ["\n".join(["The conversation so far:", *quoted])]
 
 
+def picks_one(case: Case) -> bool:
+    """Whether the question picks from a list, as "the second one" does."""
+    return bool(re.search(r"\bthe \w+ one\b", case.request.question, re.IGNORECASE))
+
+
 def followed_up(case: Case, contract: Contract) -> Contract:
     """Point a question that refers back at what the last answer cited."""
     turns, question = _turns(case), case.request.question.lower()
@@ -45,8 +56,9 @@ def followed_up(case: Case, contract: Contract) -> Contract:
         "setting": last.setting or last.target,
         "target": re.sub(PRONOUN, lambda _: last.subject or last.target, contract.target, count=1),
     }
-    listed = next((t.data["cited"] for t in reversed(turns) if t.data["listed"]), [])
-    if re.search(r"\bone\b", question) and contract.ordinal and contract.ordinal <= len(listed):
+    lists = (turn.data["cited"] for turn in reversed(turns) if turn.data["listed"])
+    listed: list[list[float]] = next(lists, [])
+    if picks_one(case) and 0 < abs(contract.ordinal) <= len(listed):
         start, end = sorted(listed)[contract.ordinal - (contract.ordinal > 0)]
         changes |= {"start": start, "end": end, "ordinal": 0, "subject": ""}
     elif cited and re.search(r"\b(?:then|next|after(?:wards| that))\b", question):
@@ -59,22 +71,18 @@ def followed_up(case: Case, contract: Contract) -> Contract:
 
 def remember(case: Case, answer: Answer, corrections: Sequence[Evidence]) -> None:
     """Store the turn and its corrections for this thread alone, known from the question's time."""
-    request, thread = case.request, case.request.thread
+    thread = case.request.thread
     if thread is None or not case.footage.memory.store.card():
         return
+    # A note may be corrected on several points, in this question and in earlier ones.
+    texts: dict[str, dict[str, Evidence]] = defaultdict(dict)
+    for piece in corrections:
+        texts[piece.record or ""][piece.text] = piece
+    known = dialogue.corrections(case.lens.view, thread)
     records = [
-        Record(
-            id=dialogue.dialogue_id(thread, request.at, piece.record),
-            layer="dialogue",
-            start=piece.start,
-            end=piece.end,
-            known_at=request.at,
-            text=piece.text,
-            children=[piece.record],
-            data={"kind": "correction"},
-        )
-        for piece in corrections
-        if piece.record
+        _correction(case, thread, note, list(pieces.values()))
+        for note, pieces in texts.items()
+        if note not in known or list(pieces) != [known[note].text]
     ]
     if case.method.dialogue and answer.contract:
         records.append(_turn(case, thread, answer, answer.contract))
@@ -84,6 +92,19 @@ def remember(case: Case, answer: Answer, corrections: Sequence[Evidence]) -> Non
 
 def _turns(case: Case) -> list[Record]:
     return dialogue.turns(case.lens.view, case.request.thread) if case.method.dialogue else []
+
+
+def _correction(case: Case, thread: str, note: str, pieces: Sequence[Evidence]) -> Record:
+    return Record(
+        id=dialogue.dialogue_id(thread, case.request.at, f"{case.request.id}/{note}"),
+        layer="dialogue",
+        start=pieces[0].start,
+        end=pieces[0].end,
+        known_at=case.request.at,
+        text=" ".join(piece.text for piece in pieces),
+        children=[note],
+        data={"kind": "correction"},
+    )
 
 
 def _turn(case: Case, thread: str, answer: Answer, contract: Contract) -> Record:

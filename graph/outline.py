@@ -13,6 +13,7 @@ from backglance.tools.lens import Lens
 
 MOST_SUPER, MOST_MACRO = 24, 8
 TEXT = 400
+UNTOLD = "Not described."
 
 
 @dataclass
@@ -35,16 +36,21 @@ def outline_of(lens: Lens, target: str) -> Branch:
     episodes = lens.view["episodes"]
     nearness = dict(zip(episodes.start.tolist(), episodes.similarity(cue).tolist(), strict=True))
     root = Branch("", lens.view.span, "")
-    for number, group in enumerate(
-        np.array_split(range(len(found)), min(len(found), MOST_SUPER)), 1
-    ):
+    described = float(episodes.end.max(initial=lens.view.since))
+    groups = np.array_split(range(len(found)), min(len(found), MOST_SUPER))
+    for number, group in enumerate(groups, 1):
         inside = [episode for index in group for episode in found[index].episodes]
         kept = sorted(inside, key=lambda episode: -nearness[episode.start])[:MOST_MACRO]
         kept.sort(key=lambda episode: episode.start)
         span = Span(found[group[0]].span.start, found[group[-1]].span.end)
         text = " ".join(shorten(episode.text, TEXT // len(kept)) for episode in kept)
         macros = [_macro(f"S{number}.M{n}", episode) for n, episode in enumerate(kept, 1)]
-        root.children.append(Branch(f"S{number}", span, text, macros))
+        if span.end > described and not _idle_since(
+            lens, described
+        ):  # Agents can still look at what no episode covers yet.
+            rest, name = Span(max(span.start, described), span.end), f"S{number}.M{len(kept) + 1}"
+            macros.append(Branch(name, rest, UNTOLD, [Branch(f"{name}.G", rest, UNTOLD)]))
+        root.children.append(Branch(f"S{number}", span, text or UNTOLD, macros))
     return root
 
 
@@ -61,6 +67,10 @@ def refined(branch: Branch) -> list[Branch]:
     """The branches that were looked at, the finest first."""
     below = [found for child in branch.children for found in refined(child)]
     return sorted([*below, branch] if branch.seen else below, key=lambda one: -len(one.name))
+
+
+def _idle_since(lens: Lens, time: float) -> bool:
+    return bool(len(lens.view["episodes"])) and not len(lens.view["frames"].starting(time))
 
 
 def _macro(name: str, episode: Record) -> Branch:

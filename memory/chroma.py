@@ -10,6 +10,7 @@ import chromadb
 import httpx
 from chromadb.api import ClientAPI
 from chromadb.api.models.Collection import Collection
+from chromadb.config import Settings
 from chromadb.errors import ChromaError
 from filelock import FileLock
 
@@ -19,8 +20,8 @@ from backglance.memory.catalog import Card
 CARDS = "backglance-cards"
 
 
-def _quiet() -> chromadb.Settings:
-    return chromadb.Settings(anonymized_telemetry=False)
+def _quiet() -> Settings:
+    return Settings(anonymized_telemetry=False)
 
 
 @contextmanager

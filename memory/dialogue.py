@@ -4,8 +4,7 @@ import hashlib
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
+from backglance.errors import StoreError
 from backglance.memory.memory import Memory
 from backglance.memory.records import Entry, Mark, Record, Vector, record_id
 from backglance.memory.view import View
@@ -19,8 +18,8 @@ def dialogue_id(thread: str, time: float, name: str) -> str:
 
 def _own(view: View, thread: str | None, kind: str) -> list[tuple[int, Record]]:
     table = view["dialogue"]
-    places = table.above(_thread_link(thread)) if thread else []
-    found = [(int(place), table[place]) for place in places]
+    places = table.above(_thread_link(thread)).tolist() if thread else []
+    found = [(place, table[place]) for place in places]
     own = [(place, record) for place, record in found if record.data["kind"] == kind]
     return sorted(own, key=lambda pair: pair[1].data["order"])
 
@@ -32,8 +31,10 @@ def turns(view: View, thread: str | None) -> list[Record]:
 
 def nearest_turn(view: View, thread: str | None, cue: Vector) -> Record | None:
     own = _own(view, thread, "turn")
-    scores = view["dialogue"].similarity(cue)[[place for place, _ in own]] if own else []
-    return own[int(np.argmax(scores))][1] if own else None
+    if not own:
+        return None
+    scores = view["dialogue"].similarity(cue)
+    return max(own, key=lambda pair: scores[pair[0]])[1]
 
 
 def corrections(view: View, thread: str | None) -> dict[str, Record]:
@@ -42,7 +43,9 @@ def corrections(view: View, thread: str | None) -> dict[str, Record]:
 
 
 def remember(memory: Memory, thread: str, entries: Sequence[Entry]) -> None:
-    with memory.writing("dialogue", WAIT):
+    with memory.writing("dialogue", WAIT) as ours:
+        if not ours:
+            raise StoreError("Another process has been writing this conversation for a minute.")
         order = len(memory.view(math.inf)["dialogue"])
         linked = [
             Entry(

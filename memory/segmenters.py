@@ -1,13 +1,16 @@
 """Cutting a stream into episodes as it arrives."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from backglance.memory.records import Span, Vector
 
 IDLE = 30.0  # Seconds without change that end an episode.
+
+Numbers = NDArray[Any]
 
 
 class Point(NamedTuple):
@@ -36,7 +39,7 @@ class Bocpd:
     def __init__(self) -> None:
         # One row for each point at which the current run may have begun.
         self._log_odds = np.zeros(0)
-        self._means = np.zeros((0, 0))
+        self._means: Numbers = np.zeros((0, 0))
         self._scatter = np.zeros(0)
 
     def push(self, point: Point) -> int:
@@ -65,11 +68,11 @@ class Bocpd:
         return int(seen >= self.LONGEST)
 
     def _log_density(
-        self, distance: Vector, spread: Vector | float, weight: Vector | int
-    ) -> Vector:
+        self, distance: Numbers, spread: Numbers | float, weight: Numbers | int
+    ) -> Numbers:
         freedom = weight * self.DIMENSIONS
         tail = (freedom + self.DIMENSIONS) * np.log1p(distance / (spread * weight))
-        density: Vector = -(self.DIMENSIONS * np.log(spread) + tail) / 2
+        density: Numbers = -(self.DIMENSIONS * np.log(spread) + tail) / 2
         return density
 
 

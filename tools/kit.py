@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cache, partial
+from typing import cast
 
 from langchain_core.tools import BaseTool, StructuredTool, create_schema_from_function
 from pydantic import BaseModel
@@ -39,4 +40,5 @@ def toolkit(lens: Lens, names: Iterable[str] = tuple(FUNCTIONS)) -> list[BaseToo
 
 @cache
 def _arguments(name: str) -> type[BaseModel]:
-    return create_schema_from_function(name, FUNCTIONS[name], filter_args=["lens"])
+    schema = create_schema_from_function(name, FUNCTIONS[name], filter_args=["lens"])
+    return cast(type[BaseModel], schema)  # Pydantic 1 only for functions annotated with it.

@@ -23,18 +23,25 @@ Region = Annotated[
 Name = Annotated[str, Field(min_length=1, max_length=300)]
 
 TRACK_RATE, TRACK_FRAMES = 3, 24
+NO_PICTURE = "There is no picture at that time."
 
 
 def replay(
     lens: Lens, start: Seconds, end: Seconds, count: Annotated[int, Field(ge=1, le=12)] = 4
 ) -> Result:
     """Look at `count` evenly spaced frames between two times."""
-    return "Frames follow.", [frame(time) for time in evenly(lens.span(start, end), count)]
+    pictures = lens.pictures(evenly(lens.span(start, end), count), lens.frame_size)
+    if not pictures:
+        raise InputError(NO_PICTURE)
+    return "Frames follow.", [frame(lens.clamp(time)) for time in pictures]
 
 
 def zoom(lens: Lens, time: Seconds, box: Region) -> Result:
     """Look closely at part of a frame, cut from the full-resolution source."""
-    return "The close-up follows.", [frame(lens.clamp(time)).model_copy(update={"zoom": _box(box)})]
+    close_up = frame(lens.clamp(time)).model_copy(update={"zoom": _box(box)})
+    if not lens.pictures([close_up.moment], lens.frame_size):
+        raise InputError(NO_PICTURE)
+    return "The close-up follows.", [close_up]
 
 
 def read_text(lens: Lens, time: Seconds, box: Region | None = None) -> Result:
@@ -91,7 +98,7 @@ def sighting(one: Track) -> Evidence:
 def _picture(lens: Lens, time: float) -> Image:
     for image in lens.pictures([time], None).values():
         return image
-    raise InputError("There is no picture at that time.")
+    raise InputError(NO_PICTURE)
 
 
 def _box(region: list[float]) -> Box:

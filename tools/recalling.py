@@ -1,8 +1,8 @@
 """Tools that read memory. The model reads their docstrings."""
 
-from backglance.memory.forest import prune_lineage
+from backglance.memory.forest import KEYFRAMES, prune_lineage
 from backglance.memory.recent import evenly
-from backglance.memory.records import Record, Span
+from backglance.memory.records import Layer, Record, Span
 from backglance.memory.retrieval import search
 from backglance.tools.evidence import Evidence, frame, from_record
 from backglance.tools.lens import Lens
@@ -17,7 +17,7 @@ MOST_OCCURRENCES = 24
 def search_memory(
     lens: Lens, query: Name, start: Seconds | None = None, end: Seconds | None = None
 ) -> Result:
-    """Search the past by a short description of the evidence wanted, optionally between two times."""
+    """Search the past by a short description of the evidence, optionally between two times."""
     found = recall(lens, query, lens.span(start, end))
     return ("The best matches, not all of them." if found else "Nothing matches."), found
 
@@ -28,8 +28,10 @@ def transcript(lens: Lens, start: Seconds, end: Seconds) -> Result:
     places = speech.within(lens.span(start, end))
     lines = [from_record(record) for record in speech.records(places[:MOST_LINES])]
     if len(places) > MOST_LINES:
-        return f"The first {MOST_LINES} lines; ask again from {lines[-1].end:.0f} s.", lines
-    return ("All that was said." if lines else "Nobody speaks then."), lines
+        return f"The first {MOST_LINES} lines; ask again from {lines[-1].end:.1f} s.", lines
+    if lens.view.unseen(lens.span(start, end)):
+        return "Part of that time was not watched.", lines
+    return ("All that was said." if lines else "No speech was noted then."), lines
 
 
 def list_occurrences(
@@ -39,8 +41,11 @@ def list_occurrences(
     Some may be wrong, so check each frame. Use it to count, to order, or to rule something out."""
     found = occurrences(lens, description, lens.span(start, end))
     text = f"{len(found)} candidates."
+    if lens.view.unseen(lens.span(start, end)):
+        text += " Part of that time was not watched."
     if len(found) > MOST_OCCURRENCES:
-        text += f" The first {MOST_OCCURRENCES}; ask again from {found[MOST_OCCURRENCES].span.start:.0f} s."
+        resume = found[MOST_OCCURRENCES].span.start
+        text += f" The first {MOST_OCCURRENCES}; ask again from {resume:.1f} s."
     return text, [one.evidence() for one in found[:MOST_OCCURRENCES]]
 
 
@@ -51,14 +56,14 @@ def recall(lens: Lens, text: str, span: Span) -> list[Evidence]:
         hits = search(lens.view, query, lens.layers, span, HITS)
         return [from_record(hit.record) for hit in hits]
 
-    nodes: list[tuple[float, int, str]] = []
+    nodes: list[tuple[float, int, Layer]] = []
     for layer in lens.layers:
         table = lens.view[layer]
         scores = table.similarity(query.meaning)
         nodes += [
             (-float(scores[p]), int(p), layer) for p in table.within(span) if not table.blank[p]
         ]
-    ranked = (lens.view[layer][place] for _, place, layer in sorted(nodes))  # type: ignore[index]
+    ranked = (lens.view[layer][place] for _, place, layer in sorted(nodes))
     in_forest = "pins" in lens.layers
     return [piece for event in prune_lineage(ranked, EVENTS) for piece in _event(event, in_forest)]
 
@@ -66,6 +71,6 @@ def recall(lens: Lens, text: str, span: Span) -> list[Evidence]:
 def _event(event: Record, in_forest: bool) -> list[Evidence]:
     if in_forest:  # OASIS looks again at the keyframes.
         keyframes = event.data.get("keyframes") or evenly(Span(event.start, event.end), 1)
-        return [frame(time) for time in keyframes[:: -(-len(keyframes) // 16)]]
+        return [frame(time) for time in keyframes[:: -(-len(keyframes) // KEYFRAMES)]]
     change = f" Change: {event.data['change']}" if event.data.get("change") else ""
     return [from_record(event.model_copy(update={"text": event.text + change})), frame(event.start)]

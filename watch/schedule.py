@@ -43,7 +43,8 @@ class Schedule:
         if self._recipe.observe != "changes":
             return tick if self._recipe.observe == "every_second" and not last else None
         newest = int(self._frames.known_at.searchsorted(tick, "right"))
-        first = int(self._frames.start.searchsorted(self.previous, "right")) if self._recent else 0
+        seen = self.previous
+        first = 0 if seen is None else int(self._frames.start.searchsorted(seen, "right"))
         if first >= newest:
             return None
         waited = tick - self._recent[-1].known_at if self._recent else float("inf")

@@ -79,10 +79,11 @@ def use_tools(case: Case, state: State, reply: AIMessage) -> list[ToolUse]:
         arguments = call["args"] if readable else {}
         with case.step("investigate", name) as step:
             step.arguments = arguments
+            found: list[Evidence] = []
             if name not in tools:
-                step.result, found = f"Unknown tool. Choose from {', '.join(tools)}.", []
+                step.result = f"Unknown tool. Choose from {', '.join(tools)}."
             elif not readable:
-                step.result, found = "The arguments were not valid JSON. Try again.", []
+                step.result = "The arguments were not valid JSON. Try again."
             else:
                 step.result, found = _run(tools[name], arguments)
             fitting = _within_budget(case, evidence, found)

@@ -54,4 +54,6 @@ def _completed(case: Case, contract: Contract, context: list[str]) -> Contract:
     request = user(head + "\n", *labelled(case, first, first), question_text(case))
     reply = case.chat.parse([request], Plan, think=True)
     changes = reply.model_dump() | {"target": reply.target.strip() or contract.target}
+    if contract.start is not None and not contract.ordinal and conversation.picks_one(case):
+        changes["ordinal"] = 0  # The range already is "the second one".
     return contract.model_copy(update=changes)

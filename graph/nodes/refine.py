@@ -5,16 +5,17 @@ A small model cannot plan or rewrite, so for it similarity chooses and observati
 
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
 from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
 from backglance.errors import ModelError, ModelUnavailableError
 from backglance.graph.briefing import contract_text, question_text, times_of
 from backglance.graph.case import Case
-from backglance.graph.outline import Branch, assemble, outline_of, refined
+from backglance.graph.outline import UNTOLD, Branch, assemble, outline_of, refined
 from backglance.graph.state import State
 from backglance.memory.recent import evenly
 from backglance.models.chat import Part, user
@@ -25,7 +26,8 @@ from backglance.tools.evidence import Evidence, frame, joined
 from backglance.tools.recalling import transcript
 from backglance.video.images import grid, shrink
 
-LEVELS = ("overview", "skim", "focus")
+RATES = {"overview": 1, "skim": 1, "focus": 2}  # Frames a second, where the budget allows.
+LEVELS = tuple(RATES)
 OVERVIEW_FRAMES, CLOSER_FRAMES, GRID = 120, 50, 6
 MOST_REFINED = 12
 
@@ -108,12 +110,8 @@ def _observe(state: Round, runtime: Runtime[Bench]) -> None:
     with case.step("refine", f"{state['level']}.observe") as step:
         parts: list[Part] = []
         for branch in bench.chosen:
-            length = branch.span.end - branch.span.start
-            count = int(
-                np.clip(
-                    length * (2 if state["level"] == "focus" else 1), 1, budget // len(bench.chosen)
-                )
-            )
+            wanted = (branch.span.end - branch.span.start) * RATES[state["level"]]
+            count = int(np.clip(wanted, 1, max(budget // len(bench.chosen), 1)))
             branch.seen = [frame(time) for time in evenly(branch.span, count)]
             images = [image for _, image in case.lens.show(branch.seen) if image is not None]
             if wide:
@@ -134,13 +132,12 @@ def _observe(state: Round, runtime: Runtime[Bench]) -> None:
 def _update(state: Round, runtime: Runtime[Bench]) -> None:
     bench, case = runtime.context, runtime.context.case
     with case.step("refine", f"{state['level']}.update") as step:
-        texts = {branch.name: f"{bench.report} {branch.text}" for branch in bench.chosen}
+        texts = {b.name: f"{bench.report} {b.text.removesuffix(UNTOLD)}" for b in bench.chosen}
         if case.capable:
             prompt = bench.prompt("refine_update", state["level"], bench.chosen)
             try:
-                texts = {
-                    one.node: one.text for one in case.chat.parse([user(prompt)], Update).rewrites
-                }
+                update = case.chat.parse([user(prompt)], Update)
+                texts = {one.node: one.text for one in update.rewrites}
             except ModelUnavailableError:
                 raise
             except ModelError as error:
@@ -152,23 +149,20 @@ def _update(state: Round, runtime: Runtime[Bench]) -> None:
 def _decide(state: Round, runtime: Runtime[Bench]) -> None:
     bench, case = runtime.context, runtime.context.case
     with case.step("refine", f"{state['level']}.decide") as step:
-        if state["level"] == LEVELS[-1]:
-            deeper = []
-        elif case.capable:
+        deeper: list[Branch] = []
+        if state["level"] != LEVELS[-1] and case.capable:
             prompt = bench.prompt("refine_decide", state["level"], bench.candidates)
             reply = case.chat.parse([user(prompt)], Decision, think=True)
-            deeper, bench.instruction = (
-                bench.named(reply.descend),
-                reply.instruction or bench.instruction,
-            )
-        else:
+            deeper = bench.named(reply.descend)
+            bench.instruction = reply.instruction or bench.instruction
+        elif state["level"] != LEVELS[-1]:
             deeper = bench.nearest(bench.chosen, 1)
         bench.parents = [branch for branch in deeper if branch.children]
         step.result = ", ".join(branch.name for branch in bench.parents) or "stop"
 
 
 @cache
-def _subgraph() -> Any:
+def _subgraph() -> CompiledStateGraph[Round, Bench]:
     agent = StateGraph(Round, context_schema=Bench)
     agent.add_sequence(
         [("plan", _plan), ("observe", _observe), ("update", _update), ("decide", _decide)]

@@ -13,6 +13,7 @@ from backglance.tools.evidence import Evidence, frame, joined
 from backglance.tools.moments import moments
 
 FRAMES_A_CONFLICT = 6
+UNSEEN = "not visible"  # One frame that does not show a thing does not refute the note.
 
 
 def replay(case: Case, state: State) -> State:
@@ -37,7 +38,7 @@ def _frames_wanted(case: Case, state: State) -> list[Evidence]:
         return []
     have = [piece.moment for piece in evidence if piece.kind == "frame"]
     room = case.frame_budget // 2 if case.capable else case.frame_budget
-    times = []
+    times: list[float] = []
     if scene:
         hints = [contract.target, *([] if case.capable else case.request.options)]
         times = moments(case.lens, hints, scene, room * 3 // 4 if case.capable else room)
@@ -57,14 +58,19 @@ def _settled(
     heard = [*first_of_value, *(one for one in conflict.testimony if one not in first_of_value)]
     heard = heard[:FRAMES_A_CONFLICT]
     frames = joined([frame(one.time) for one in heard])
+    parts = labelled(case, frames, frames)
+    shown = [piece for piece in frames if piece in case.lens.shown]
+    if not shown:  # With the footage gone, a ruling would be a guess.
+        return evidence
     prompt = render("conflict", subject=conflict.subject, property=conflict.property)
-    request = user(contract_text(case, state) + "\n", *labelled(case, frames, frames), prompt)
-    seen = {s.label.strip("[]"): s.value for s in case.chat.parse([request], Ruling).frames}
+    ruling = case.chat.parse([user(contract_text(case, state) + "\n", *parts, prompt)], Ruling)
+    values = {sight.label.strip("[]"): sight.value for sight in ruling.frames}
+    seen = {piece.moment: values.get(label_of(piece, frames), "") for piece in shown}
 
     corrections = []
     for one in heard:
-        value = seen.get(label_of(frame(one.time), frames))
-        if value and terms(value) != terms(one.value):
+        value = seen.get(one.time, "")
+        if terms(value) not in ([], terms(UNSEEN), terms(one.value)):
             text = f"The {conflict.property} of {conflict.subject} is {value}."
             corrections.append(
                 Evidence(

@@ -115,6 +115,7 @@ class Detector:
 def describe(request):
     """A model that sees the squares: a valid reply to every request that the product makes."""
     seen = [colours_in(image) for image in request.images]
+    seen = seen[1:] if request.text.startswith("Before the event:") else seen
     now = seen[-1] if seen else []
     every = list(dict.fromkeys(colour for colours in seen for colour in colours))
     sentence = f"A {' and a '.join(every)} square." if every else "An empty room."

@@ -1,0 +1,124 @@
+"""A model that fails, hangs or dies, and a watch that is told to stop."""
+
+import threading
+import time
+
+import pytest
+
+from backglance.api import Backglance, Stopped
+from backglance.errors import ModelUnavailableError
+from backglance.memory import forest
+from backglance.settings import load_settings
+from backglance.watch import job, watcher
+from support.fakes import colours_in, describe, fake_models
+from support.server import FakeServer
+from support.stories import cycle, library, memory_of, replying, spans, stored, story, view_of
+
+
+@pytest.fixture(scope="module")
+def film(tmp_path_factory):
+    return story(tmp_path_factory.mktemp("film") / "film.mp4", cycle(7))
+
+
+def garbled_on(colour):
+    return lambda request: "{" if colours_in(request.images[-1]) == [colour] else None
+
+
+@pytest.mark.parametrize("method", ["backglance", "deltastreamer"])
+def test_failed_calls_are_gaps_that_the_next_watch_fills_without_recutting(film, method):
+    failing = replying(Observation=garbled_on("yellow"), EpisodeSummary=garbled_on("yellow"))
+    video = library(failing, method=method).open(film)
+    report = video.watch()
+    assert spans(report.gaps)[0][0] == 17 and 23 <= spans(report.gaps)[-1][1] <= 24
+    assert report.failed_calls == (7 if method == "backglance" else 6)
+    assert "not described" in video.ask("What colour is the square at 0:20?").notes[0]
+    cuts = spans(view_of(video)["episodes"])
+
+    again = library(method=method).open(film)
+    assert again.watch().gaps == []
+    for view in (view_of(again), view_of(video)):  # The first process learns of it too.
+        assert spans(view["episodes"]) == cuts
+        assert view["observations"][20].text.startswith("A yellow square")
+    if method == "backglance":
+        assert "yellow square" in [entity.text for entity in view_of(again)["entities"]]
+        assert len(forest.roots(view_of(again))) == 4
+
+
+def test_a_gap_filled_inside_the_open_episode_loses_no_episode(film):
+    library(replying(Observation=garbled_on("green")), method="deltastreamer").watch(film, 11)
+    episodes = spans(view_of(library(method="deltastreamer").watch(film))["episodes"])
+    assert [start for start, _ in episodes] == [0, *(end for _, end in episodes[:-1])]
+    assert episodes[0] == (0, 6)
+
+
+def test_a_dead_server_stops_the_watch_in_seconds_and_keeps_the_glance(film):
+    with FakeServer(describe) as server:
+        models = fake_models(settings=load_settings(base_url=server.url))
+        video = Backglance(models=models).open(film)
+    start = time.monotonic()
+    with pytest.raises(ModelUnavailableError):
+        video.watch()
+    assert time.monotonic() - start < 15
+    assert {record.layer for record, _ in stored(video).values()} == {"frames"}
+    assert colours_in(video.frame(video.search("blue")[0])) == ["blue"]
+    assert library().open(film).watch().gaps == []
+
+
+def test_a_merge_that_hangs_holds_up_neither_notes_nor_questions(film, monkeypatch):
+    monkeypatch.setattr(job, "COMMIT_SECONDS", 0.2)
+    monkeypatch.setattr(watcher, "MERGE_GRACE", 0.1)
+    merging, release = threading.Event(), threading.Event()
+
+    def hang(request):
+        merging.set()
+        assert release.wait(60)
+
+    video = library(replying(text=hang)).open(film)
+    try:
+        video.ask("What colour is the square?", at=33)
+        assert merging.wait(20)
+        assert video.ask("What colour is the square now?").status == "answered"
+        assert memory_of(video).mark("notes").through == 42
+        assert len(forest.roots(view_of(video))) == 7
+    finally:
+        release.set()
+    video.watch()
+    assert len(forest.roots(view_of(video))) == 4
+
+
+def test_a_merge_that_fails_keeps_its_childrens_words(film):
+    view = view_of(library(replying(text="")).watch(film))
+    merges = [root for root in forest.roots(view) if forest.level(root)]
+    assert len(forest.roots(view)) == 4
+    assert all(m.text == " ".join(child.text for child in view.children(m)) for m in merges)
+
+
+def test_stopping_does_not_wait_for_a_call_that_hangs(film, tmp_path):
+    stop, release = threading.Event(), threading.Event()
+
+    def hang(request):
+        if colours_in(request.images[-1]) == ["yellow"]:
+            stop.set()
+            assert release.wait(60)
+
+    try:
+        with pytest.raises(Stopped):
+            library(replying(Observation=hang)).open(film).watch(stop=stop)
+    finally:
+        release.set()
+    assert stored(library().watch(film)) == stored(library(home=tmp_path / "whole").watch(film))
+
+
+def test_ctrl_c_then_a_watch_in_the_same_process(film, tmp_path):
+    def interrupt(progress):
+        if progress.stage == "notes" and progress.done == 20:
+            raise KeyboardInterrupt
+
+    video = library().open(film)
+    with pytest.raises(KeyboardInterrupt):
+        video.watch(on_progress=interrupt)
+    assert memory_of(video).mark("notes").through == 20
+    video.watch()
+    whole = library(home=tmp_path / "whole").watch(film)
+    assert stored(video) == stored(whole)
+    assert list(view_of(video)["observations"]) == list(view_of(whole)["observations"])
