@@ -38,6 +38,7 @@ from backglance.video.source import Cue, Gap, Source
 from backglance.watch.alert_log import AlertLog
 from backglance.watch.alerts import Alert
 from backglance.watch.job import Job, Progress, Stopped
+from backglance.watch.observer import SKIPPED
 from backglance.watch.watcher import gaps, view_at
 
 __all__ = [
@@ -159,9 +160,8 @@ class Video:
             else:
                 self._footage.catch_up(job, quick, retry=True)
         view = job.memory.view(min(job.until, self.duration))
-        return Report(
-            duration=view.at, gaps=gaps(view), failed_calls=len(view.failures), usage=usage
-        )
+        failed = sum(blank.data["failure"] != SKIPPED for blank in view.failures)
+        return Report(duration=view.at, gaps=gaps(view), failed_calls=failed, usage=usage)
 
     def ask(
         self,

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from datetime import datetime
 
@@ -21,7 +22,7 @@ from backglance.watch.trigger import Trigger
 log = logging.getLogger("backglance")
 
 LEAD = 5.0  # Seconds before the confirming frame that belong to an alert.
-LONGEST_LAG = 30.0  # Seconds behind live from which moments are no longer checked.
+LONGEST_LAG = 30.0  # Seconds that checks may fall behind live before moments are skipped.
 
 
 class Alert(BaseModel):
@@ -38,16 +39,18 @@ def scan(
     job: Job, triggers: Sequence[Trigger], since: float, horizons: Iterable[float]
 ) -> Generator[Alert]:
     """Alerts from `since` on. Each horizon says that memory has got that far."""
-    reached, began = None, job.source.duration
+    reached, began, polled = None, job.source.duration, time.monotonic()
     with ContextThreadPoolExecutor(min(len(triggers), job.models.chat.concurrency)) as pool:
         for horizon in horizons:
+            waiting_since, polled = polled, time.monotonic()
             if horizon < since or horizon == reached or not job.source.parts:
                 continue
             span, skipped = Span(since if reached is None else reached, horizon), []
             for row in _rows(job, triggers, span, opening=reached is None):
                 if job.stop.is_set():
                     return
-                if job.source.live and began < row[0].tick < job.source.duration - LONGEST_LAG:
+                slow = job.source.live and time.monotonic() - waiting_since > LONGEST_LAG
+                if slow and began < row[0].tick < job.source.duration - LONGEST_LAG:
                     skipped.append(row[0].tick)
                     continue
                 due = [pair for pair in zip(triggers, row, strict=True) if pair[0].wants(pair[1])]
@@ -99,7 +102,7 @@ def confirm(job: Job, trigger: Trigger, cue: Cue) -> float:
     # Whole seconds, so that the next check resends the same pictures to the server's cache.
     earlier = [math.ceil(cue.time) - back for back in trigger.rules.earlier]
     try:
-        frames = source.frames_at([*(time for time in earlier if time >= 0), cue.time], size)
+        frames = source.frames_at([*(second for second in earlier if second >= 0), cue.time], size)
     except FootageGone:
         frames = source.frames_at([cue.time], size)
     parts: list[Part] = []

@@ -54,6 +54,10 @@ class Job:
             before_end and self.memory.mark(track).through + 1 > self.until
         )
 
+    def is_late(self, time: float) -> bool:
+        """Whether a model call about this time must be skipped. A recording can always wait."""
+        return False
+
     def advanced(self, track: Track, through: float) -> None:
         self._check_stop()
         total = max(min(self.until, self.source.duration), through)

@@ -16,6 +16,7 @@ from backglance.video.source import FootageGone
 from backglance.watch.job import Job
 from backglance.watch.schedule import Moment
 
+SKIPPED = "skipped to keep up with the live source"
 CAPTION_TOKENS, OBSERVATION_TOKENS = 32, 600
 
 
@@ -30,6 +31,8 @@ def observe(job: Job, moment: Moment, previous: float | None, notes: Sequence[Re
         children=[record_id("frames", moment.time)] if job.recipe.glance else [],
         data={"previous": previous},
     )
+    if job.is_late(moment.known_at):
+        return blank.model_copy(update={"data": blank.data | {"failure": SKIPPED}})
     try:
         if job.recipe.structured:
             seen = _describe(job, moment.time, previous, notes)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from backglance.watch.screening import Cue
 
+_NEVER = Cue(-math.inf, -math.inf)
 _ASKING = re.compile(
     r"^(?:please )?(?:(?:tell|let|alert|notify|warn) me (?:know )?)?"
     r"(?:whenever|when|if|as soon as|once) |,? (?:please )?output\b.*$|[.?!]+$",
@@ -24,11 +25,12 @@ class Rules:
     fire: float
     clear: float  # An occurrence lasts until belief has stayed under this...
     rearm: float  # ...for this many seconds.
+    cutaway: float  # Or for this many, if the video cut to another shot meanwhile.
     earlier: tuple[int, ...] = ()  # Seconds back of the frames that are shown as well.
 
 
-CAPABLE = Rules(-12.0, 0.0, 0.0, 3.0, fire=0.6, clear=0.3, rearm=2.0, earlier=(4, 2, 1))
-SMALL = Rules(-3.0, 1.5, 6.0, math.inf, fire=0.6, clear=0.4, rearm=4.0)
+CAPABLE = Rules(-12.0, 0.0, 0.0, 3.0, fire=0.6, clear=0.3, rearm=2.0, cutaway=5.0, earlier=(4, 2, 1))
+SMALL = Rules(-4.5, 2.0, 10.0, math.inf, fire=0.7, clear=0.5, rearm=3.0, cutaway=10.0)
 
 
 class Trigger:
@@ -37,13 +39,17 @@ class Trigger:
         self.target = _ASKING.sub("", condition).strip() or condition
         self.holding = holding  # An occurrence has fired and is not over.
         self._absent_since: float | None = None
-        self._asked = Cue(-math.inf, -math.inf)
+        self._asked = _NEVER
+        self._last_cut = -math.inf
 
     def wants(self, cue: Cue) -> bool:
         """Whether to ask the model about this moment. Call it for every cue, in order."""
         rules, asked = self.rules, self._asked
-        if self._absent_since is not None and cue.time - self._absent_since >= rules.rearm:
-            self.holding, self._absent_since = False, None
+        if (since := self._absent_since) is not None:
+            needed = rules.cutaway if self._last_cut >= since else rules.rearm
+            if cue.time - since >= needed:
+                self.holding, self._absent_since = False, None
+        self._last_cut = cue.time if cue.cut else self._last_cut
         if cue.fit is None or cue.said or (cue.written and cue.written != asked.written):
             return True
         if cue.still and asked.fit is not None:  # This ends an action, though not a state.
@@ -53,7 +59,7 @@ class Trigger:
             if math.isfinite(rules.sweep):
                 return self.holding or cue.cut or waited >= rules.sweep
             self._absent(cue)
-            self._asked = Cue(-math.inf, -math.inf)
+            self._asked = _NEVER
             return False
         if asked.fit is None or waited >= rules.recheck or (self.holding and not present):
             return True

@@ -4,12 +4,14 @@ from typing import Literal
 
 from backglance.graph.briefing import all_evidence
 from backglance.graph.case import Case
+from backglance.graph.dating import is_blind
+from backglance.graph.nodes.wait import WAITED, must_wait
 from backglance.graph.solvers import solver_for
 from backglance.graph.state import State
 from backglance.memory import dialogue
 from backglance.memory.conflicts import Conflict, find_conflicts, schedule_replays
 
-Route = Literal["replay", "investigate", "answer"]
+Route = Literal["replay", "investigate", "observe", "answer"]
 
 
 def verify(case: Case, state: State) -> State:
@@ -22,6 +24,10 @@ def verify(case: Case, state: State) -> State:
 def _route(case: Case, state: State, conflicts: list[Conflict]) -> tuple[Route, str]:
     done, contract, tools = state["done"], state["contract"], case.method.tools
     assert contract
+    if must_wait(case, state):
+        return "observe", "the evidence is still to come"
+    if WAITED in done:
+        return "answer", "the wait is over"
     if unwatched(case, state):
         return "answer", "nothing was watched in the range asked about"
     if conflicts:
@@ -45,6 +51,8 @@ def unwatched(case: Case, state: State) -> bool:
     """Whether the range that the question is about lies in a gap, or outside what is known."""
     contract, request = state["contract"], case.request
     assert contract
+    if not case.footage.source.parts or (contract.scope == "now" and is_blind(case, state)):
+        return True
     if contract.scope == "now":
         start, end = max(request.at - 1, 0.0), request.at
     elif contract.start is not None and contract.end is not None:

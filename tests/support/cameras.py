@@ -21,7 +21,7 @@ from support.cli import free_port
 MEDIAMTX = shutil.which("mediamtx") or shutil.which(
     "mediamtx", path=Path(sys.prefix, "mediamtx", "bin")
 )
-PASSWORD = "p@ss:w/rd#?&x 1"
+PASSWORD = "p@ssw/rd#?&x 1%+"  # No colon, which mediamtx refuses over RTSP.
 
 
 def eventually(condition, seconds=20):

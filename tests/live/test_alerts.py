@@ -1,0 +1,139 @@
+import base64
+import json
+import logging
+import time
+
+import cv2
+import numpy as np
+import pytest
+
+from backglance import Backglance, InputError, ModelError
+from backglance.api import Alert
+from backglance.evals.alerts import Labelled, score
+from backglance.watch import webhook
+from support.cameras import http_server
+from support.cli import Cli
+from support.fakes import colours_in, describe, fake_models, scene
+from support.videos import write_video
+
+RED = "a red square appears"
+
+
+def sees_the_last_frame(request):
+    if "Yes or No" not in request.text:
+        return describe(request)
+    shown = colours_in(request.images[-1])
+    return "Yes" if any(colour in request.text for colour in shown) else "No"
+
+
+def opened(path, name="fake-27b", reply=sees_the_last_frame, **settings):
+    models = fake_models(reply, name)
+    return Backglance(models=models, **settings).open(path), models.chat.model.requests
+
+
+@pytest.fixture(scope="module")
+def visits(tmp_path_factory):
+    """Red comes twice, and is hidden for a second during its first visit."""
+
+    def draw(time):
+        there = 5 <= time < 9 or 10 <= time < 14 or 35 <= time < 40
+        return scene("red", slide=time / 3 % 1) if there else scene()
+
+    return write_video(tmp_path_factory.mktemp("films") / "door.mp4", draw, 50, fps=5)
+
+
+@pytest.mark.parametrize(
+    ("name", "method"),
+    [("fake-27b", "backglance"), ("fake-500m", "backglance"), ("fake-27b", "recent")],
+)
+def test_each_occurrence_fires_once(visits, name, method):
+    video, requests = opened(visits, name, method=method)
+    alerts = list(video.alerts([RED, "a blue square appears"]))
+    assert [(a.condition, a.start, a.time, a.end) for a in alerts] == [
+        (RED, 0, 5, 5),
+        (RED, 30, 35, 35),
+    ]
+    assert len(requests) >= 100 if method == "recent" else len(requests) < 40
+    assert list(video.alerts([RED])) == alerts == video.fired()
+
+
+def test_an_action_can_happen_again_after_a_still_spell(visits):
+    video, _ = opened(visits, reply=describe)  # It says yes while any frame shown is red.
+    assert [alert.time for alert in video.alerts([RED])] == [5, 35]
+
+
+def test_waiting_sees_nothing_outside_its_range(visits):
+    video, requests = opened(visits)
+    video.watch(quick=True)
+    assert video.wait_for(RED, 20, 34.5) is None
+    assert not any(colours_in(image) for request in requests for image in request.images)
+    assert video.wait_for('When a red square appears, output "blue".', 20, 50).time == 35
+    assert '"a red square appears"' in requests[-1].text and len(requests[-1].images) == 4
+    assert video.wait_for(RED, 6.5, 50).end == 6.5
+    assert video.fired() == []
+
+
+def test_speech_can_fire_what_no_picture_shows(tmp_path):
+    path = write_video(tmp_path / "talk.mp4", lambda _: scene(), 8, fps=2)
+    path.with_suffix(".srt").write_text("1\n00:00:02,000 --> 00:00:03,000\nThe budget is cut.\n")
+    video, _ = opened(path, "fake-500m", lambda r: "Yes" if "budget is cut" in r.text else "No")
+    (alert,) = video.alerts(["a budget cut is mentioned"])
+    assert alert.text == "The budget is cut." and alert.start <= 2 and alert.end >= 3
+
+
+def test_a_failed_check_is_an_error_and_not_silence(visits):
+    def broken(_):
+        raise ModelError("no reply")
+
+    with pytest.raises(ModelError):
+        list(opened(visits, reply=broken)[0].alerts([RED]))
+
+
+@pytest.mark.parametrize("conditions", [RED, [], [" "]])
+def test_bad_conditions_are_refused(visits, conditions):
+    with pytest.raises(InputError):
+        opened(visits)[0].alerts(conditions)
+
+
+def hook(statuses, received, delay=0.0):
+    def handle(request):
+        received.append(json.loads(request.rfile.read(int(request.headers["Content-Length"]))))
+        time.sleep(delay)
+        request.send_response(statuses.pop(0))
+        request.end_headers()
+
+    return http_server(handle)
+
+
+def test_the_command_posts_with_retries_and_hides_the_address(visits, monkeypatch, capsys, caplog):
+    monkeypatch.setattr(webhook, "FIRST_PAUSE", 0.01)
+    caplog.set_level(logging.INFO)
+    cli, received = Cli(monkeypatch, capsys), []
+    with hook([503, 200, 404], received) as url:
+        result = cli("alert", visits, RED, "--json", "--webhook", f"{url}/hunter2?key=hunter2")
+    assert [json.loads(line)["time"] for line in result.out.splitlines()] == [5, 35]
+    assert [body["time"] for body in received] == [5, 5, 35]
+    jpeg = np.frombuffer(base64.b64decode(received[0]["frame"].split(",")[1]), np.uint8)
+    assert colours_in(cv2.imdecode(jpeg, cv2.IMREAD_COLOR_RGB)) == ["red"]
+    assert result.code == 1 and "status 404" in result.err
+    assert "hunter2" not in result.err + caplog.text
+    assert cli("alert", visits, RED, "--webhook", "hunter2").code == 2
+
+
+def test_a_slow_webhook_holds_nothing_up():
+    with hook([200], received := [], delay=1.0) as url, webhook.Webhook(url) as slow:
+        began = time.monotonic()
+        slow.post("door", Alert(condition=RED, time=1, start=0, end=1), None)
+        assert time.monotonic() - began < 0.5
+    assert len(received) == 1 and slow.undelivered == 0
+
+
+def test_scoring_tells_on_time_from_late_repeated_and_false():
+    labels = [
+        Labelled(condition="a", occurrences=[(10, 20), (40, 50), (70, 80)]),
+        Labelled(condition="b", occurrences=[]),
+    ]
+    fired = [("a", 11), ("a", 15), ("a", 30), ("a", 45), ("b", 3)]
+    result = score(labels, [Alert(condition=c, time=t, start=t, end=t) for c, t in fired])
+    assert (result.first_on_time, result.on_time, result.late, result.occurrences) == (1, 1, 1, 3)
+    assert (result.repeats, result.false_alerts, result.never_alerts) == (1, 1, 1)

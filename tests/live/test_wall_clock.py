@@ -1,0 +1,93 @@
+import time
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+
+from backglance import Backglance, InputError
+from backglance.graph.wallclock import UNRECORDED, wall_anchor
+from backglance.memory.records import Span
+from backglance.video.source import Part, Source
+from support.cli import free_port, write_squares
+from support.fakes import fake_models
+
+NOW = datetime(2026, 3, 9, 11, 0)  # A Monday. New York's clocks went forward the night before.
+HOUR = 3600
+
+
+@pytest.fixture(autouse=True)
+def new_york(monkeypatch):
+    monkeypatch.setenv("TZ", "EST5EDT,M3.2.0,M11.1.0")
+    time.tzset()
+    yield
+    monkeypatch.undo()
+    time.tzset()
+
+
+def recording(hours=7, live=False):
+    """It began on Sunday at 9:00."""
+    part = Part("a", Path("a"), 0.0, hours * HOUR, recorded=datetime(2026, 3, 8, 9).timestamp())
+    source = Source("a", "a", "a", [part])
+    source.live = live
+    return source
+
+
+@pytest.mark.parametrize(
+    ("words", "span"),
+    [
+        ("at 9:50 yesterday", Span(3000, 3060)),
+        ("yesterday at 9:50:30", Span(3028, 3032)),
+        ("at 2:30 yesterday", Span(5.5 * HOUR, 5.5 * HOUR + 60)),
+        ("between 2 and 3 pm", Span(5 * HOUR, 6 * HOUR)),
+        ("from 11 to 1 pm on Sunday", Span(2 * HOUR, 4 * HOUR)),
+        ("around noon on March 8", Span(3 * HOUR - 300, 3 * HOUR + 300)),
+        ("on 2026-03-08 after 3pm", Span(6 * HOUR, 7 * HOUR)),
+        ("before 10 a.m.", Span(0, HOUR)),
+        ("yesterday morning", Span(0, 3 * HOUR)),
+        ("at 14:00:10", Span(5 * HOUR + 8, 5 * HOUR + 12)),
+        ("at 9:50 today", UNRECORDED),
+        ("at 9:50 pm", UNRECORDED),
+        ("last night", UNRECORDED),
+    ],
+)
+def test_a_time_of_day_becomes_a_range(words, span):
+    assert wall_anchor(f"Who came {words}", recording(), NOW) == (span, "Who came")
+
+
+@pytest.mark.parametrize(
+    "words", ["at 12:30", "at 3 tables", "at 20 seconds", "with today's paper", "on holiday"]
+)
+def test_other_words_are_left_alone(words):
+    assert wall_anchor(f"Who came {words}", recording(), NOW)[0] is None
+
+
+def test_a_bare_time_is_of_the_day_if_it_cannot_be_the_videos_or_the_source_is_live():
+    assert wall_anchor("Who came at 9:05", recording(0.1), NOW)[0] == Span(300, 360)
+    assert wall_anchor("Who came at 12:30", recording(live=True), NOW)[0] == Span(12600, 12660)
+
+
+def test_a_live_source_counts_back_from_the_wall_clock():
+    source = recording(live=True)
+    assert wall_anchor("Who came in the last 2 hours", source, NOW)[0] == UNRECORDED
+    assert wall_anchor("Who came in the last 20 hours", source, NOW)[0] == Span(6 * HOUR, 7 * HOUR)
+
+
+def test_the_start_is_remembered(tmp_path):
+    path = write_squares(tmp_path / "a.mp4")
+    Backglance(models=fake_models(), start="1 March 2026 2:30 pm").watch(path)
+    video = Backglance(models=fake_models()).open(path)
+    assert video.source.started.isoformat() == "2026-03-01T14:30:00-05:00"
+    answer = video.ask("What colour is the square at 14:30:06?")
+    assert (answer.contract.start, answer.contract.end, answer.status) == (4, 8, "answered")
+    assert video.ask("What colour is the square at 9 am?").status == "not_watched"
+    with pytest.raises(InputError, match="not a date"):
+        Backglance(models=fake_models(), start="whenever").open(path)
+
+
+def test_frames_clips_and_forgetting_need_no_model_server(tmp_path):
+    path = write_squares(tmp_path / "a.mp4")
+    Backglance(models=fake_models()).watch(path)
+    library = Backglance(base_url=f"http://127.0.0.1:{free_port()}/v1")
+    video = library.open(path)
+    assert video.frame(1).any() and video.clip(0, 1, tmp_path / "b.mp4").exists()
+    assert len(library.forget(path)) == 1
