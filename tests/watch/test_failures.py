@@ -55,6 +55,7 @@ def test_a_dead_server_stops_the_watch_in_seconds_and_keeps_the_glance(film):
     with FakeServer(describe) as server:
         models = fake_models(settings=load_settings(base_url=server.url))
         video = Backglance(models=models).open(film)
+        assert video.duration == 42 and models.chat.name == "fake-27b"  # Met while it lives.
     start = time.monotonic()
     with pytest.raises(ModelUnavailableError):
         video.watch()
