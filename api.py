@@ -192,7 +192,8 @@ class Video:
         config: RunnableConfig = {
             "configurable": {"thread_id": thread, "footage": self._footage, "job": job}
         }
-        told, state = 0, {}
+        told = 0
+        state: dict[str, Any] = {}
         with tracing_context(enabled=False):
             for state in self._library.graph.stream(asked, config, stream_mode="values"):
                 for step in state.get("trace", [])[told:] if on_step else ():

@@ -12,6 +12,7 @@ from backglance.video.live import LiveSource
 
 Node = Callable[[Case, State], State]
 
+CLIPPED = "clipping the range to what was recorded"  # Among the duties done.
 STALE = 10.0  # Seconds without a picture after which the last one is no longer "now".
 
 
@@ -21,26 +22,35 @@ def dated(plan: Node) -> Node:
     @wraps(plan)
     def run(case: Case, state: State) -> State:
         request = case.request
-        span, rest = wall_anchor(request.question, case.footage.source, datetime.now())
-        if span is None:
+        anchor = wall_anchor(request.question, case.footage.source, datetime.now())
+        if anchor is None:
             return plan(case, state)
-        case.request = request.model_copy(update={"question": rest})
+        case.request = request.model_copy(update={"question": anchor.rest})
         update = plan(case, state)
         case.request = request
         assert update["contract"]
-        anchor = {"start": span.start, "end": span.end, "scope": "past"}
-        return update | {"contract": update["contract"].model_copy(update=anchor)}
+        span = {"start": anchor.span.start, "end": anchor.span.end, "scope": "past"}
+        return update | {
+            "contract": update["contract"].model_copy(update=span),
+            "done": state["done"] + [CLIPPED] * (not anchor.whole),
+        }
 
     return run
 
 
-def with_live_notes(answer: Node) -> Node:
-    """Keep the footage that an answer cites, and say so if the source is not being watched."""
+def qualified(answer: Node) -> Node:
+    """Say what was not recorded or is not being watched, and keep the footage that is cited."""
 
     @wraps(answer)
     def run(case: Case, state: State) -> State:
         update, source = answer(case, state), case.footage.source
-        if isinstance(source, LiveSource) and (result := update["answer"]):
+        result = update["answer"]
+        assert result
+        if CLIPPED in state["done"] and result.status != "not_watched":
+            result.notes.insert(0, "Only part of that time was recorded.")
+            if result.status == "not_found":
+                result.status, result.text = "unsure", f"Not in what was recorded. {result.text}"
+        if isinstance(source, LiveSource):
             for citation in result.citations:
                 source.keep(citation.start, citation.end)
             result.notes[:0] = [] if TIMED in state["done"] else _absence(source)

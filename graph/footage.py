@@ -80,6 +80,7 @@ class Footage:
 
     def follow(self, job: Job, quick: bool = False) -> Generator[float]:
         """Record and watch a live source, yielding its present as that moves on."""
+        assert isinstance(self.source, LiveSource)
         self.refresh()
         self._update_card()
         due = 0.0
@@ -93,7 +94,7 @@ class Footage:
         finally:
             self.refresh()
             self._update_card()
-            if not self.source.parts and not self.source.watched:  # type: ignore[attr-defined]
+            if not self.source.parts and not self.source.watched:
                 self.memory.store.delete()  # A mistyped address leaves nothing behind.
 
     def _update_card(self) -> None:

@@ -8,7 +8,7 @@ from backglance.graph.footage import Footage
 from backglance.video.live import LiveSource
 from backglance.watch.alert_log import AlertLog
 from backglance.watch.alerts import Alert, scan
-from backglance.watch.job import Job
+from backglance.watch.job import Job, Stopped
 from backglance.watch.trigger import CAPABLE, SMALL, Trigger
 from backglance.watch.watcher import end_of
 
@@ -58,7 +58,8 @@ def _start(footage: Footage, since: float | None) -> float:
     """By default, a file's beginning or a live source's present."""
     if since is None and isinstance(footage.source, LiveSource):
         footage.source.refresh()
-        return footage.source.duration
+        # Just after the newest picture, which may be days old.
+        return footage.source.duration + 0.01 * bool(footage.source.parts)
     return since or 0.0
 
 
@@ -70,7 +71,10 @@ def _horizons(footage: Footage, job: Job, since: float) -> Generator[float]:
     while not job.stop.is_set():
         last = reached + STRIDE >= min(job.until, job.source.duration)
         reached = job.until if last else reached + STRIDE
-        footage.catch_up(replace(job, until=reached), quick=True)
+        try:
+            footage.catch_up(replace(job, until=reached), quick=True)
+        except Stopped:
+            return
         yield min(reached, end_of(job))
         if last:
             return

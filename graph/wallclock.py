@@ -6,6 +6,7 @@ source can hold, so "at 3 pm" works on last week's recording too.
 
 import re
 from datetime import date, datetime, time, timedelta
+from typing import NamedTuple
 
 from backglance.graph.anchors import clock_anchor
 from backglance.memory.records import Span
@@ -14,6 +15,7 @@ from backglance.video.source import Source
 
 UNRECORDED = Span(-1.0, -1.0)  # Before every source's start, and so never watched.
 ROUGHLY = 300.0  # Seconds either side of "around 9:50" and of "at 3 pm".
+_SLACK = 5.0  # A live source's newest seconds are always still to be written.
 
 _HALF = r"[ap]\.?m\b\.?"
 _TIME = rf"noon|midnight|(?:2[0-3]|[01]?\d)(?::[0-5]\d){{0,2}}(?: ?{_HALF}| o'clock)?"
@@ -37,25 +39,35 @@ _WHEN = re.compile(
 _ELAPSED = re.compile(r"\bago\b|\bthe (?:last|past) ", re.IGNORECASE)
 
 
-def wall_anchor(question: str, source: Source, now: datetime) -> tuple[Span | None, str]:
-    """The range that a question names by the wall clock, and the question without those words."""
-    dated = [part for part in source.parts if part.recorded is not None and part.duration]
-    if not dated:
-        return None, question
+class Anchor(NamedTuple):
+    span: Span
+    rest: str  # The question without the words that name the time.
+    whole: bool  # Whether all of that time, as far as it has passed, was recorded.
+
+
+def wall_anchor(question: str, source: Source, now: datetime) -> Anchor | None:
+    """The range that a question names by the wall clock."""
+    ends = [p.recorded + p.duration for p in source.parts if p.recorded is not None and p.duration]
+    if not ends:
+        return None
     day = _DAY.search(question)
     rest = _without(question, day)
     when = _WHEN.search(rest)
     if when and not day and not _is_time_of_day(when, source):
         when = None
+    posix = None
     if when or day:
-        ended = max((part.recorded or 0) + part.duration for part in dated)
-        posix = _posix(when, day, now, now.timestamp() if source.live else ended, source)
-        return (_placed(source, posix), _without(rest, when)) if posix else (None, question)
-    if source.live and _ELAPSED.search(question):  # Its timeline shortens long outages.
+        posix = _posix(when, day, now, now.timestamp() if source.live else max(ends), source)
+        rest = _without(rest, when)
+    elif source.live and _ELAPSED.search(question):  # Its timeline shortens long outages.
         posix, rest = clock_anchor(question, now.timestamp())
-        if posix and posix.start > source.duration:
-            return _placed(source, posix), rest
-    return None, question
+        posix = posix if posix and posix.start > source.duration else None
+    if posix is None:
+        return None
+    edges = _recorded(source, posix)
+    span = Span(round(min(edges), 3), round(max(edges), 3)) if edges else UNRECORDED
+    missed = min(posix.end, now.timestamp()) - posix.start - sum(edges[1::2]) + sum(edges[::2])
+    return Anchor(span, rest, missed < _SLACK)
 
 
 def _is_time_of_day(when: re.Match[str], source: Source) -> bool:
@@ -94,7 +106,8 @@ def _posix(
             open_ended = day is None or when["how"].lower() == "since"
             return Span(best.start, max(latest if open_ended else window.end, best.start))
         case "before" | "until":
-            return Span(window.start if day else 0.0, best.start)
+            first = source.started.timestamp() if source.started and not day else window.start
+            return Span(min(first, best.start), best.start)
     return best
 
 
@@ -142,11 +155,6 @@ def _recorded(source: Source, posix: Span) -> list[float]:
         and posix.end > part.recorded
         for edge in (posix.start, posix.end)
     ]
-
-
-def _placed(source: Source, posix: Span) -> Span:
-    edges = _recorded(source, posix)
-    return Span(round(min(edges), 3), round(max(edges), 3)) if edges else UNRECORDED
 
 
 def _without(text: str, found: re.Match[str] | None) -> str:

@@ -14,7 +14,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
 from backglance.graph.case import Case
-from backglance.graph.dating import Node, dated, with_live_notes
+from backglance.graph.dating import Node, dated, qualified
 from backglance.graph.nodes.answer import answer
 from backglance.graph.nodes.investigate import investigate
 from backglance.graph.nodes.observe import checked, observe
@@ -91,7 +91,7 @@ def build_graph(shelf: Shelf) -> Graph:
         verify,
         replay,
         investigate,
-        with_live_notes(answer),
+        qualified(answer),
     ):
         graph.add_node(node.__name__, traced(node))
     graph.add_edge(START, "observe")

@@ -57,7 +57,8 @@ def _keep_recording(address: Address, recorder: "_Recorder", stop: threading.Eve
             if error.filename and str(recorder.tape.folder) in str(error.filename):
                 raise
             # The error's own text holds the address, password and all.
-            problem = "it stopped answering" if isinstance(error, av.ExitError) else error.strerror
+            stalled = isinstance(error, av.ExitError)
+            problem = "it stopped answering" if stalled else str(error.strerror)
         if stop.is_set():
             return
         if not recorder.pictures:
@@ -125,11 +126,13 @@ class _Recorder:
                 return
             segment = self._next_segment(follows)
             self._file = SegmentFile(segment, packet, sound_stream(container))
+            self._due = PUBLISH_SECONDS
         self._file.write_picture(packet)
         self.pictures += 1
-        if time.monotonic() >= self._due and self._file.readable > 0:
+        # By the stream's clock, or the end of a burst would wait for the next one.
+        if self._file.readable >= self._due:
             self.tape.publish(replace(self._file.segment, duration=self._file.readable))
-            self._due = time.monotonic() + PUBLISH_SECONDS
+            self._due = self._file.readable + PUBLISH_SECONDS
 
     def _is_full(self, file: SegmentFile, packet: "av.Packet[Any]") -> bool:
         """Segments begin on a keyframe, unless waiting for one would break the cap."""

@@ -39,15 +39,18 @@ def following(job: Job, quick: bool) -> Generator[float]:
     Ends at the job's `until` or `stop`, or with the source. Work that another process is doing
     is left to it, and taken over when it quits.
     """
-    watch = _Watch(job)
-    tracks: dict[Track, Callable[[], None]] = {}
-    if job.recipe.glance:
-        tracks |= {"glance": watch.glance} | ({"speech": watch.hear} if job.hearing else {})
-    if job.recipe.takes_notes and job.source.has_picture and not quick:
-        tracks |= {"notes": watch.note} | ({"forest": watch.merge} if job.recipe.forest else {})
+    watch, recipe = _Watch(job), job.recipe
+    noting = recipe.takes_notes and job.source.has_picture and not quick
+    wanted: dict[Track, bool] = {
+        "glance": recipe.glance,
+        "speech": recipe.glance and job.hearing,
+        "notes": noting,
+        "forest": noting and recipe.forest,
+    }
+    tracks = [track for track, on in wanted.items() if on]
     with ContextThreadPoolExecutor(len(tracks) + 1) as pool:
         recorder = pool.submit(watch.record)
-        writers = [pool.submit(watch.write, *track) for track in tracks.items()]
+        writers = [pool.submit(watch.write, track) for track in tracks]
         try:
             while not job.stop.wait(POLL):
                 over = recorder.done()
@@ -84,7 +87,13 @@ class _Watch:
     def __init__(self, job: Job) -> None:
         assert isinstance(job.source, LiveSource)
         self.source, self.halt = job.source, threading.Event()
-        self._job = _LiveJob(**vars(job) | {"stop": self.halt})
+        self._job = replace(_LiveJob(**vars(job)), stop=self.halt)
+        self._rounds: dict[Track, Callable[[], None]] = {
+            "glance": self._glance,
+            "speech": self._hear,
+            "notes": self._note,
+            "forest": self._merge,
+        }
 
     def record(self) -> None:
         while not self.halt.is_set() and not self.source.finished:
@@ -92,46 +101,40 @@ class _Watch:
                 self.source.record(self.halt)
                 return
 
-    def write(self, track: Track, work: Callable[[], None]) -> None:
+    def write(self, track: Track) -> None:
         pause = POLL if track == "glance" else NOTES_PAUSE
         while not self.halt.is_set():
             with suppress(Stopped), self._job.memory.writing(track, 5 * POLL) as ours:
                 while ours and not self.halt.wait(pause):
-                    work()
+                    self._rounds[track]()
 
-    def finish(self, tracks: dict[Track, Callable[[], None]]) -> None:
+    def finish(self, tracks: list[Track]) -> None:
         """One more round, for the last seconds."""
         self.source.refresh()
-        work = {
-            "glance": self.glance,
-            "speech": self.hear,
-            "notes": self.note,
-            "forest": self.merge,
-        }
         for track in tracks:
             with self._job.memory.writing(track) as ours:
                 if ours:
-                    work[track]()
+                    self._rounds[track]()
 
-    def glance(self) -> None:
-        if not (job := self._round()).caught_up("glance"):
+    def _glance(self) -> None:
+        if not (job := self._so_far()).caught_up("glance"):
             glance(job)
 
-    def hear(self) -> None:
-        if not (job := self._round()).caught_up("speech"):
+    def _hear(self) -> None:
+        if not (job := self._so_far()).caught_up("speech"):
             hear(job)
 
-    def note(self) -> None:
-        job = self._round()
+    def _note(self) -> None:
+        job = self._so_far()
         horizon = min(present(job), job.until)
         if horizon > job.memory.mark("notes").through and self.source.parts:
             self._despite_the_model(lambda: take_notes(job, horizon, math.isinf(job.until)))
 
-    def merge(self) -> None:
-        if unmerged(job := self._round()) and not job.is_late(job.memory.mark("notes").through):
+    def _merge(self) -> None:
+        if unmerged(job := self._so_far()) and not job.is_late(job.memory.mark("notes").through):
             self._despite_the_model(lambda: grow_forest(job))
 
-    def _round(self) -> Job:
+    def _so_far(self) -> Job:
         """The job as far as footage has come. Only a source that has ended closes anything."""
         reach = math.inf if self.source.finished else _recorded(self._job)
         return replace(self._job, until=min(reach, self._job.until))

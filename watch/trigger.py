@@ -29,8 +29,10 @@ class Rules:
     earlier: tuple[int, ...] = ()  # Seconds back of the frames that are shown as well.
 
 
-CAPABLE = Rules(-12.0, 0.0, 0.0, 3.0, fire=0.6, clear=0.3, rearm=2.0, cutaway=5.0, earlier=(4, 2, 1))
-SMALL = Rules(-4.5, 2.0, 10.0, math.inf, fire=0.7, clear=0.5, rearm=3.0, cutaway=10.0)
+CAPABLE = Rules(
+    -12.0, 0.0, 0.0, 3.0, fire=0.6, clear=0.3, rearm=2.0, cutaway=5.0, earlier=(4, 2, 1)
+)
+SMALL = Rules(-4.5, 2.0, 10.0, math.inf, fire=0.7, clear=0.5, rearm=3.0, cutaway=15.0)
 
 
 class Trigger:

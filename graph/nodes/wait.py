@@ -47,7 +47,7 @@ def wait(case: Case, job: Job, state: State) -> tuple[Case, State]:
     step = Step(node="observe", result=finding.text, shown=finding.evidence, usage=usage)
     return later, {
         "request": later.request,
-        "scene": None,
+        "scene": later.lens.view.span,
         "evidence": finding.evidence,
         "finding": finding,
         "done": [*state["done"], TIMED, WAITED],

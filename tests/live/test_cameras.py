@@ -234,6 +234,21 @@ def test_a_question_about_the_future_waits(name):
     assert name == "fake-27b" or clock(answer.at) in answer.text
 
 
+def test_a_resumed_camera_fires_neither_again_nor_on_its_old_picture():
+    pictures = [scene("red", "blue"), scene("red")]
+
+    def camera(request):
+        picture = pictures.pop(0)
+        stream(request, lambda _: picture, at_speed(1))
+
+    with http_server(camera) as url:
+        assert len(list(library().open(url).alerts(["a red square"], until=1))) == 1
+        time.sleep(1)
+        video = library().open(url)
+        assert list(video.alerts(["a red square", "blue"], until=video.duration + 4)) == []
+    assert colours_in(video.frame(video.duration)) == ["red"]
+
+
 def test_a_file_plays_at_real_speed_and_resumes_without_firing_again(tmp_path):
     path = write_video(tmp_path / "a.mp4", lambda t: scene("blue") if t > 3.5 else moving(t), 4.5)
     original, began = path.read_bytes(), time.monotonic()

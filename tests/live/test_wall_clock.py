@@ -51,25 +51,27 @@ def recording(hours=7, live=False):
     ],
 )
 def test_a_time_of_day_becomes_a_range(words, span):
-    assert wall_anchor(f"Who came {words}", recording(), NOW) == (span, "Who came")
+    assert wall_anchor(f"Who came {words}", recording(), NOW)[:2] == (span, "Who came")
 
 
 @pytest.mark.parametrize(
     "words", ["at 12:30", "at 3 tables", "at 20 seconds", "with today's paper", "on holiday"]
 )
 def test_other_words_are_left_alone(words):
-    assert wall_anchor(f"Who came {words}", recording(), NOW)[0] is None
+    assert wall_anchor(f"Who came {words}", recording(), NOW) is None
 
 
 def test_a_bare_time_is_of_the_day_if_it_cannot_be_the_videos_or_the_source_is_live():
-    assert wall_anchor("Who came at 9:05", recording(0.1), NOW)[0] == Span(300, 360)
-    assert wall_anchor("Who came at 12:30", recording(live=True), NOW)[0] == Span(12600, 12660)
+    assert wall_anchor("Who came at 9:05", recording(0.1), NOW).span == Span(300, 360)
+    assert wall_anchor("Who came at 12:30", recording(live=True), NOW).span == Span(12600, 12660)
 
 
 def test_a_live_source_counts_back_from_the_wall_clock():
     source = recording(live=True)
-    assert wall_anchor("Who came in the last 2 hours", source, NOW)[0] == UNRECORDED
-    assert wall_anchor("Who came in the last 20 hours", source, NOW)[0] == Span(6 * HOUR, 7 * HOUR)
+    assert wall_anchor("Who came in the last 2 hours", source, NOW).span == UNRECORDED
+    assert wall_anchor("Who came in the last 20 hours", source, NOW).span == Span(
+        6 * HOUR, 7 * HOUR
+    )
 
 
 def test_the_start_is_remembered(tmp_path):
@@ -80,6 +82,8 @@ def test_the_start_is_remembered(tmp_path):
     answer = video.ask("What colour is the square at 14:30:06?")
     assert (answer.contract.start, answer.contract.end, answer.status) == (4, 8, "answered")
     assert video.ask("What colour is the square at 9 am?").status == "not_watched"
+    partly = video.ask("What colour is the square between 2 and 3 pm?")
+    assert "Only part" in partly.notes[0] and not answer.notes
     with pytest.raises(InputError, match="not a date"):
         Backglance(models=fake_models(), start="whenever").open(path)
 
