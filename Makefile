@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
 override VIDEO := $(value VIDEO)
 export VIDEO FOOTAGE
 
-.PHONY: demo test lint studio bench footage constraints
+.PHONY: demo test lint studio bench speed footage constraints
 
 demo: .venv/installed
 ifeq ($(VIDEO),)
@@ -32,6 +32,9 @@ studio: .venv/installed-dev
 bench: footage .venv/installed out/reel/questions.jsonl
 	$(BIN)/backglance eval custom out/reel/questions.jsonl --out out/bench \
 		--method backglance,uniform,recent,blind $(ARGS)
+
+speed: footage .venv/installed-dev out/reel/questions.jsonl
+	$(BIN)/python tests/benchmarks/speed.py out/reel $(ARGS)
 
 footage:
 	@test -f "$$FOOTAGE/make_reel.py" || { echo "The benchmark's footage is not part of this \
