@@ -60,14 +60,22 @@ def match(
 ) -> Vector:
     """Scores for the options, given an answer that was made without them."""
     declining = refusing(models, options)
-    if status != "answered" and count is None and declining.max() > 0:
+    numbers = None if count is None else number_scores(options, count)
+    if numbers is not None and numbers.max() > -0.5:
+        return numbers
+    if (
+        status in ("not_found", "not_watched") or refusing(models, [text])[0] > 0.1
+    ) and declining.max() > 0:
         return declining
-    if count is not None and (scores := number_scores(options, count)) is not None:
-        return scores
+    if numbers is not None:
+        return numbers
     if (span := span_in(text)) and (scores := span_scores(options, span)) is not None:
         return scores
-    vectors = models.meanings.texts([text, *options])
-    return (vectors[1:] @ vectors[0] + quoted_share(options, text)).astype(np.float32)
+    lead = re.split(r"(?<=[.!?]) ", text)[0]  # The answer proper; the rest is its grounds.
+    whole, first, *offered = models.meanings.texts([text, lead, *options])
+    sense = np.array(offered) @ (first + whole / 2)
+    total: Vector = sense + quoted_share(options, lead) + quoted_share(options, text) / 2
+    return total
 
 
 def _terms(text: str) -> list[str]:

@@ -21,6 +21,7 @@ class Contract(BaseModel):
     # The time anchor: a range on the clock, then a place relative to an event inside it.
     start: float | None = None
     end: float | None = None
+    partly_recorded: bool = False  # The time of day that was asked for reaches beyond the range.
     relation: Relation = "none"
     anchor: str = ""
     ordinal: int = 0  # Which occurrence: 1 is the first, -1 the last, 0 any.

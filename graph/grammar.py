@@ -12,9 +12,9 @@ SOMEONE = r"\b(?:some|any)(?:one|body)\b"
 ORDINAL = "|".join(ORDINALS)
 # Nouns that ask for a property of a thing, and so name nothing that could be seen.
 PROPERTY = (
-    r"(?:colou?rs?|kinds?|types?|sorts?|make|breed|size|shape|model|way|direction|side|order|time"
+    r"(?:colou?rs?|kinds?|types?|sorts?|make|breed|size|shape|model|way|direction|side|order|times?"
     r"|point|expression|mood|end|start|beginning|left|right|top of|view|something|thing"
-    r"|screen|picture|image|frame|step|slide|work|numbers?|digits?|letters?|words?|text|names?)"
+    r"|rounds|reps|screen|picture|image|frame|step|slide|work|numbers?|digits?|letters?|words?|text|names?)"
 )
 COMING_AND_GOING = (
     r"\b(?:pass\w*|c[oa]mes?|go|goes|went|enter\w*|leaves?|arriv\w*|cross\w*|dr[io]ves?|overt\w*"
@@ -55,24 +55,43 @@ def target_of(asked: str) -> str:
 
 
 def subject_of(asked: str) -> str:
-    """The first thing that the question names: "the man's red hat" gives "red hat"."""
-    asked = re.sub(r"\b(do|does|did) (.+) \w+$", r"\1 \2", asked)  # It ends on its verb.
-    from textblob.en import tag  # Its import is slow, and its lexicon needs no download.
-
-    unowned = re.sub(
-        r"(?<!\w)(?!what)[\w-]+(?:['’]s|s['’]) ", "", re.sub(SOMEONE, "a person", asked)
+    """The first thing that the question names: "the old man's red hat" gives "red hat"."""
+    owner = (
+        r"\b(?!what|where|who|it|that|there)(?:(?:the|an?) (?:[\w-]+ ){0,2})?[\w-]+(?:['’]s|s['’]) "
     )
-    phrase: list[str] = []
+    text = re.sub(owner, "the ", re.sub(SOMEONE, "a person", asked))
+    things = _noun_phrases(text.rpartition(" ")[0] if _ends_on_verb(text) else text)
+    # In "did anyone ride a camel", it is the camel that may be missing.
+    telling = [thing for thing in things if thing not in ("person", "people")]
+    return next(iter(things if is_about_coming_and_going(asked) else telling + things), "")
+
+
+def _ends_on_verb(text: str) -> bool:
+    """After "does" comes a verb, which the tagger takes for a noun in "does the bus stop"."""
+    found = re.search(r"\b(?:do|does|did) ((?:the|an?)(?: [\w-]+){2,3})$", text)
+    return found is not None and not any(part.startswith("VB") for _, part in _tagged(found[1]))
+
+
+def _noun_phrases(text: str) -> list[str]:
+    phrases: list[str] = []
+    words: list[str] = []
     has_noun = False
-    for word, part in [*tag(unowned), ("", ".")]:
-        empty = not terms(word) or re.fullmatch(rf"{PROPERTY}|{FILM}|{ORDINAL}|different", word)
-        if part.startswith("NN") and not empty:
-            phrase, has_noun = [*phrase, word], True
-        if has_noun and (part == "NNS" or phrase[-1] != word):  # A plural ends a compound.
-            return " ".join(phrase)
-        if not has_noun:
-            phrase = [*phrase, word] if part == "JJ" and not empty else []
-    return ""
+    for word, part in [*_tagged(text), ("", ".")]:
+        naming = terms(word) and not re.fullmatch(rf"{PROPERTY}|{FILM}|{ORDINAL}|different", word)
+        is_noun = naming and part.startswith("NN")
+        if is_noun:
+            words, has_noun = [*words, word], True
+        if has_noun and (not is_noun or part == "NNS"):  # A plural ends a compound.
+            phrases, words, has_noun = [*phrases, " ".join(words)], [], False
+        if not is_noun:
+            words = [*words, word] if naming and part == "JJ" else []
+    return phrases
+
+
+def _tagged(text: str) -> list[tuple[str, str]]:
+    from textblob.en import tag  # Slow to import. Its lexicon needs no download.
+
+    return list(tag(text))
 
 
 def events_of(asked: str) -> list[str]:

@@ -3,7 +3,7 @@
 from backglance.graph.contract import Contract
 from backglance.memory.records import Span
 from backglance.tools.lens import Lens
-from backglance.tools.moments import curve, find_scene
+from backglance.tools.moments import FITS, curve, find_scene
 from backglance.tools.occurrences import occurrences, photo_of, pick
 
 PRESENT = 3.0  # Seconds that count as now.
@@ -14,7 +14,7 @@ CLEAR = 5.0  # Logits between a thing's best frame and its worst, if it really c
 def narrow(lens: Lens, contract: Contract) -> Span:
     span = lens.span(contract.start, contract.end)
     if contract.scope == "now":
-        return lens.span(span.end - PRESENT, span.end)
+        return lens.span(span.end - PRESENT * (4 if contract.kind == "said" else 1), span.end)
     if contract.setting or not _needs_every_scene(contract):
         sought = f"{contract.target} {contract.anchor}".strip()
         span = find_scene(lens, contract.setting, sought, span, spoken=contract.kind == "said")
@@ -47,12 +47,16 @@ def _nth(lens: Lens, contract: Contract, scene: Span) -> Span:
     """The nth appearance of the subject; without one, "first" and "last" mean part of the scene."""
     sought = photo_of(lens, contract.subject) if contract.subject else contract.target
     _, scores = curve(lens, sought, scene)
-    if contract.subject and len(scores) and scores.max() - scores.min() >= CLEAR:
+    # "The second line" is as often a place in one picture as a place in time.
+    visible = len(scores) and scores.max() >= FITS and scores.max() - scores.min() >= CLEAR
+    if contract.subject and visible:
         event = pick(occurrences(lens, sought, scene), contract.ordinal)
         return event.span if event else scene
-    if contract.ordinal == -1:
-        return Span(scene.end - (scene.end - scene.start) / 3, scene.end)
-    return scene
+    third = (scene.end - scene.start) / 3
+    if contract.kind != "look" or abs(contract.ordinal) != 1:
+        return scene
+    start = scene.start if contract.ordinal == 1 else scene.end - third
+    return _within(scene, start, start + third)
 
 
 def _within(scene: Span, start: float, end: float) -> Span:

@@ -21,7 +21,7 @@ from backglance.video.clock import clock
 
 LABEL = re.compile(r"[\[(]?\bE(\d+)\b[\])]?")
 SMALL_LINES, SMALL_LINE = 6, 300
-SMALL_TOKENS = 24
+SMALL_OUTLINE, SMALL_TOKENS = 6000, 24
 
 
 def read_capably(case: Case, state: State) -> Finding:
@@ -54,7 +54,13 @@ def read_capably(case: Case, state: State) -> Finding:
     )
 
 
-def read_briefly(case: Case, contract: Contract, evidence: Sequence[Evidence]) -> Finding:
+def read_briefly(
+    case: Case,
+    contract: Contract,
+    evidence: Sequence[Evidence],
+    options: Sequence[str],
+    outline: str = "",
+) -> Finding:
     """For a small model: few words around the evidence, and an option read off one token."""
     request = case.request
     frames = sorted((p for p in evidence if p.kind == "frame"), key=lambda piece: piece.moment)
@@ -69,19 +75,21 @@ def read_briefly(case: Case, contract: Contract, evidence: Sequence[Evidence]) -
     ]
     prompt = render(
         "brief",
+        outline=outline[:SMALL_OUTLINE],
         lines=quoted,
         contract=contract if case.method.persistent else None,
         question=request.question,
-        options=list(zip(ascii_uppercase, request.options, strict=False)),
+        options=list(zip(ascii_uppercase, options, strict=False)),
     )
     cited = [piece for piece in evidence if piece in case.lens.shown][:3]
-    if request.options:
-        letters = ascii_uppercase[: len(request.options)]
+    if options:
+        letters = ascii_uppercase[: len(options)]
         odds = case.chat.odds([user(*parts, prompt)], list(letters))
-        best = request.options[int(np.argmax(odds))]
+        best = options[int(np.argmax(odds))]
         return Finding(text=best, evidence=cited, scores=np.log(np.add(odds, 1e-6)).tolist())
     reply = case.chat.text([user(*parts, prompt)], max_tokens=SMALL_TOKENS)
     text = without_times(re.split(r"(?<=[.!?])\s|\n", reply.strip())[0], _quotable(case, evidence))
+    text = text[:1].upper() + text[1:]
     number = number_in(text) if contract.counts else None
     return Finding(text=text, evidence=cited, count=None if number is None else int(number))
 

@@ -26,7 +26,10 @@ SPEAKING = (
     r"says?|said|saying|tells?|told|mention\w*|speak\w*|spoken?|talk\w* about|hear\w*|explain\w*"
     r"|recommend\w*|suggest\w*|narrat\w+|asks?|asked|according to"
 )
-SURFACES = r"signs?|captions?|text|labels?|slides?|screen|card|banner|title|board|page|it"
+SURFACES = (
+    r"signs?|captions?|text|labels?|slides?|screen|card|banner|title|board|page|button|poster"
+    r"|notice|message"
+)
 WRITING = (
     r"written|writing|text|words?|letters?|digits?|numbers?|caption\w*|title\w*|labell?\w*|logo"
     r"|printed|named?|names|called|listed|heading|plate|date|price|score|url|website|password"
@@ -44,7 +47,7 @@ KINDS: list[tuple[EvidenceKind, str]] = [
     ("order", r"\b(?:what|which|the) (?:order|sequence)\b|\bbefore or after\b"),
     ("order", r"\b(?:first|last|earlier|later)(?:$|,|:| to \w+| .* or )"),
     ("order", rf"^{AUXILIARY} .+ (?:before|after) "),
-    ("written", rf"\b(?:{SURFACES})(?: \w+)? (?:says?|said|reads?)\b"),
+    ("written", rf"\b(?:{SURFACES})\b.* (?:says?|said|reads?)\b|\bit (?:says?|reads?)\b"),
     ("said", rf"\b(?:{SPEAKING})\b"),
     ("direction", r"\b(?:which|what) (?:way|direction)\b"),
     ("look", r"^what colou?r|^where\b"),

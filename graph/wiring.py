@@ -6,6 +6,7 @@ observe → plan → retrieve → [refine] → verify → answer
 """
 
 import threading
+from collections.abc import Callable
 from typing import Any
 
 from cachetools import LRUCache
@@ -14,7 +15,6 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
 from backglance.graph.case import Case
-from backglance.graph.dating import Node, dated, qualified
 from backglance.graph.nodes.answer import answer
 from backglance.graph.nodes.investigate import investigate
 from backglance.graph.nodes.observe import checked, observe
@@ -29,6 +29,7 @@ from backglance.graph.shelf import Footage, Shelf
 from backglance.graph.state import Question, State
 from backglance.models.usage import metered
 
+Node = Callable[[Case, State], State]
 Graph = CompiledStateGraph[State, None, Question, State]
 
 OPEN_CASES = 64
@@ -84,15 +85,7 @@ def build_graph(shelf: Shelf) -> Graph:
 
     graph = StateGraph(State, input_schema=Question)
     graph.add_node("observe", start)
-    for node in (
-        dated(plan),
-        retrieve,
-        refine,
-        verify,
-        replay,
-        investigate,
-        qualified(answer),
-    ):
+    for node in (plan, retrieve, refine, verify, replay, investigate, answer):
         graph.add_node(node.__name__, traced(node))
     graph.add_edge(START, "observe")
     graph.add_conditional_edges("observe", _routed, ["plan", "verify"])

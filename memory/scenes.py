@@ -24,14 +24,14 @@ class Chapter(NamedTuple):
     episodes: list[Record]
 
 
-def scenes(view: View) -> list[Span]:
+def scenes(view: View, alike_from: float = ALIKE) -> list[Span]:
     """They cover the view from end to end."""
     frames = view["frames"]
     earliest = np.arange(len(frames))
     for first in range(0, len(frames), BLOCK):
         places = np.arange(max(first - REACH, 0), min(first + BLOCK, len(frames)))
         vectors = frames.vectors(places)
-        alike = (vectors @ vectors.T >= ALIKE) & (places[:, None] - places <= REACH)
+        alike = (vectors @ vectors.T >= alike_from) & (places[:, None] - places <= REACH)
         earliest[first : places[-1] + 1] = places[alike.argmax(axis=1)][first - places[0] :]
     untied = np.minimum.accumulate(earliest[::-1])[::-1] == np.arange(len(frames))
     starts = [view.since]
@@ -44,7 +44,7 @@ def scenes(view: View) -> list[Span]:
 def chapters(view: View) -> list[Chapter]:
     """VideoTapestry's super events: the episodes of one scene, up to eight at a time."""
     episodes, found = view["episodes"], []
-    for scene in scenes(view):
+    for scene in scenes(view, _alike_in(view)):
         inside = episodes.within(scene)
         middles = (episodes.start[inside] + episodes.end[inside]) / 2
         own = inside[(middles >= scene.start) & (middles <= scene.end)]
@@ -54,3 +54,12 @@ def chapters(view: View) -> list[Chapter]:
         for group, edges in zip(groups, pairwise([*starts, scene.end]), strict=True):
             found.append(Chapter(Span(*edges), episodes.records(group)))
     return found
+
+
+def _alike_in(view: View) -> float:
+    """In footage of one style, such as slides or a cartoon, even unrelated frames look alike."""
+    frames = view["frames"]
+    if len(frames) < 2:
+        return ALIKE
+    sample = frames.vectors(np.linspace(0, len(frames) - 1, 200).astype(np.intp))
+    return float(np.clip(np.percentile(sample @ sample.T, 25) + 0.16, ALIKE, 0.92))

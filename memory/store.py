@@ -27,6 +27,7 @@ class Store:
         self.folder = store_folder(settings, source_id)
         self._url = settings.chroma_url
         self._prefix = f"{source_id}-" if self._url else ""
+        self._batches: dict[str, int] = {}  # Where this writer left each track.
 
     def open(self) -> AbstractContextManager[ClientAPI]:
         return chroma.server(self._url) if self._url else chroma.embedded(self.folder)
@@ -89,6 +90,7 @@ class Store:
         batch: int,
     ) -> str:
         """Store the records, then the mark that makes them count. Returns the new revision."""
+        self._check_alone(client, track)
         revision = uuid.uuid4().hex
         self._write_file("revision", revision)
         for name, group in entries.items():
@@ -103,12 +105,20 @@ class Store:
                 )
         marks = chroma.collection(client, self._prefix + "marks")
         marks.upsert(track, NO_VECTOR, documents=mark.model_dump_json())
+        self._batches[track] = mark.batch
         return revision
+
+    def _check_alone(self, client: ClientAPI, track: str) -> None:
+        """A lock holds within one home, and a server can have writers from several."""
+        shared = self._url and track in self._batches
+        if shared and self.marks(client).get(track, Mark()).batch != self._batches[track]:
+            raise StoreError("Another machine is writing this source's memory. Let it finish.")
 
     def drop_unmarked(self, client: ClientAPI, name: str, track: str, batch: int) -> None:
         """Remove what a writer stored just before it died."""
         where: Any = {"$and": [{"batch": {"$gt": batch}}, {"track": track}]}
         chroma.collection(client, self._prefix + name).delete(where=where)
+        self._batches[track] = batch
 
     def lock(self, track: str) -> FileLock:
         """Held by the one writer of a track."""

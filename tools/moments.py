@@ -13,19 +13,24 @@ from backglance.tools.lens import Lens
 # Scores are in the image embedder's logits. These say what a full match in words is worth.
 SCENE_WORDS = 12.0
 FRAME_WORDS: dict[Layer, float] = {"screen_text": 8.0, "speech": 2.0}
-NEXT_DOOR = 2.5  # What it costs a scene to borrow its neighbour's fit to the setting.
+NEXT_DOOR = 2.5  # How much worse a neighbour may fit the setting, or must better fit the target.
+TARGET_SHARE = 0.3
 FITS = -6.0
 APART = 1.5
+REDUNDANT = 3.0
 
 
 def find_scene(lens: Lens, setting: str, target: str, within: Span, spoken: bool = False) -> Span:
     """The scene that best fits the setting and the target together.
 
     What a person calls one scene may be several to us, a title card and what follows it, say.
-    So neighbours that fit the setting as well are taken in.
+    So neighbours that fit the setting as well, or the target better, are taken in.
     """
-    candidates = [
-        Span(max(scene.start, within.start), min(scene.end, within.end))
+    candidates = [  # The frame at a scene's end is the first of the next.
+        Span(
+            max(scene.start, within.start),
+            within.end if scene.end >= within.end else scene.end - 0.001,
+        )
         for scene in scenes(lens.view)
         if scene.end > within.start and scene.start < within.end
     ]
@@ -42,13 +47,14 @@ def find_scene(lens: Lens, setting: str, target: str, within: Span, spoken: bool
     if not setting:
         return candidates[int(np.argmax(scores))]
     own = scene_scores(lens, setting, candidates)
-    beside = np.pad(own, 1, constant_values=-np.inf)
-    borrowed = np.maximum(beside[:-2], beside[2:]) - NEXT_DOOR
-    first = last = int(np.argmax(np.maximum(own, borrowed) + 0.7 * scores))
-    level = beside[first : first + 3].max() - NEXT_DOOR
-    while beside[first] >= level:
+    first = last = best = int(np.argmax(own + TARGET_SHARE * scores))
+    alike = own >= own[best] - NEXT_DOOR
+    alike[max(best - 1, 0) : best + 2] |= (scores > scores[best] + NEXT_DOOR)[
+        max(best - 1, 0) : best + 2
+    ]
+    while first > 0 and alike[first - 1]:
         first -= 1
-    while beside[last + 2] >= level:
+    while last + 1 < len(candidates) and alike[last + 1]:
         last += 1
     return Span(candidates[first].start, candidates[last].end)
 
@@ -70,7 +76,8 @@ def scene_scores(lens: Lens, text: str, candidates: Sequence[Span]) -> Vector:
         for layer in ("screen_text", "speech", "observations")
     )
     words = np.maximum(written, said) ** 2 + noted**2 / 2
-    return best("frames", query.logits, -20.0) + SCENE_WORDS * words
+    scores: Vector = best("frames", query.logits, -20.0) + SCENE_WORDS * words
+    return scores
 
 
 def picture_logits(lens: Lens, text: str, places: Places) -> Vector:
@@ -97,18 +104,24 @@ def curve(lens: Lens, text: str, span: Span) -> tuple[Places, Vector]:
     return places, scores
 
 
-def moments(lens: Lens, hints: Sequence[str], span: Span, count: int) -> list[float]:
+def moments(
+    lens: Lens, hints: Sequence[str], span: Span, count: int, setting: str = ""
+) -> list[float]:
     """The best few frames for the first hint, best first. Any one of the others may add to it."""
     places, scores = curve(lens, hints[0], span)
     if not len(places):
         return [span.middle]
     if hints[1:]:
-        scores = scores + np.max([curve(lens, hint, span)[1] for hint in hints[1:]], axis=0)
-    times = np.maximum(lens.view["frames"].start[places], span.start)
+        scores += np.max([curve(lens, hint, span)[1] for hint in hints[1:]], axis=0)
+    if setting:
+        scores += lens.query(setting).logits[places] / 4
+    frames = lens.view["frames"]
+    times, vectors = np.maximum(frames.start[places], span.start), frames.vectors(places)
     chosen: list[float] = []
-    for time in times[np.argsort(-scores, kind="stable")].tolist():
-        if all(abs(time - other) >= APART for other in chosen):
-            chosen.append(time)
-        if len(chosen) == count:
-            break
+    while len(chosen) < count and np.isfinite(scores).any():
+        best = int(scores.argmax())
+        chosen.append(float(times[best]))
+        # A frame like one already chosen adds little.
+        scores -= REDUNDANT * np.clip((vectors @ vectors[best] - 0.9) * 10, 0, 1)
+        scores[np.abs(times - times[best]) < APART] = -np.inf
     return chosen

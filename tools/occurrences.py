@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backglance.memory.records import Span
+from backglance.memory.records import Span, Vector
 from backglance.tools.closeups import tiny_change
 from backglance.tools.evidence import Evidence, frame
 from backglance.tools.lens import Lens
@@ -12,9 +12,10 @@ from backglance.tools.moments import curve
 from backglance.video.images import Box
 
 CONTRAST = 2.5  # Logits between a thing's best frame and its worst, below which it is always there.
-DEEPEST = 9.0  # How far under its best frame the level of "not there" may lie.
+DEEPEST = 6.0  # How far under its best frame a thing may still count as there.
+SLACK = 0.75  # So that a wavering score neither splits an occurrence nor makes one.
 LIKE_A_PERSON = 0.4
-BRIDGE = 1.5  # Seconds of doubt that do not split one occurrence into two.
+PAUSE = 2.5  # Seconds of stillness that end a movement.
 
 
 class Occurrence(NamedTuple):
@@ -28,33 +29,36 @@ class Occurrence(NamedTuple):
 
 
 def occurrences(lens: Lens, text: str, span: Span) -> list[Occurrence]:
-    """Runs of frames that fit the text better than halfway from its worst to its best."""
+    """Runs of frames on the upper side of the split between "there" and "not there"."""
     places, scores = curve(lens, text, span)
     if not len(places):
         return []
     frames = lens.view["frames"]
     starts = np.maximum(frames.start[places], span.start)
     ends = np.minimum(frames.end[places], span.end)
-    top = float(scores.max())
-    low = max(float(scores.min()), top - DEEPEST)
-    level = (top + low) / 2 if top - low >= CONTRAST else -np.inf
-
-    runs: list[list[int]] = []
-    for place in np.flatnonzero(scores >= level).tolist():
-        if runs and starts[place] - ends[runs[-1][-1]] < BRIDGE:
-            runs[-1].append(place)
-        else:
-            runs.append([place])
+    level = _split(scores)
+    edges = np.flatnonzero(np.diff(scores >= level - SLACK, prepend=False, append=False))
     found = []
-    for run in runs:
-        best = max(run, key=lambda place: scores[place])
-        if scores[best] >= level + (top - level) / 4 or level == -np.inf:
-            whole = Span(float(starts[run[0]]), float(ends[run[-1]]))
-            peak, score = float(starts[best]), float(scores[best])
-            close = score > lens.query(text).logits[places[best]] + 2
+    for first, after in edges.reshape(-1, 2):
+        best = first + int(scores[first:after].argmax())
+        if scores[best] >= level + SLACK:
+            whole = Span(float(starts[first]), float(ends[after - 1]))
+            close = scores[best] > lens.query(text).logits[places[best]] + 2
             zoom = tiny_change(frames[places[best]]) if close else None
-            found.append(Occurrence(whole, peak, score, zoom))
+            found.append(Occurrence(whole, float(starts[best]), float(scores[best]), zoom))
     return found
+
+
+def _split(scores: Vector) -> float:
+    """Midway between the means of the two groups that the scores fall into."""
+    top = float(scores.max())
+    scores = np.maximum(scores, top - 2 * DEEPEST)
+    if top - scores.min() < CONTRAST:
+        return -np.inf
+    level = (top + float(scores.min())) / 2
+    for _ in range(10):
+        level = float(scores[scores >= level].mean() + scores[scores < level].mean()) / 2
+    return min(max(level, top - DEEPEST), top - SLACK)
 
 
 def pick(found: list[Occurrence], ordinal: int) -> Occurrence | None:
@@ -68,7 +72,7 @@ def movements(lens: Lens, span: Span) -> list[Occurrence]:
     """The stretches in which anything at all changes."""
     frames = lens.view["frames"]
     places = frames.starting(max(span.start, frames.start[0] + 1e-3), span.end)
-    runs = np.split(places, np.flatnonzero(np.diff(frames.start[places]) > BRIDGE) + 1)
+    runs = np.split(places, np.flatnonzero(np.diff(frames.start[places]) > PAUSE) + 1)
     found = []
     for run in filter(len, runs):
         middle = frames[run[(len(run) - 1) // 2]]

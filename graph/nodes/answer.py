@@ -3,17 +3,19 @@
 from backglance.graph import conversation
 from backglance.graph.briefing import all_evidence, times_of
 from backglance.graph.case import Case
-from backglance.graph.choices import letter, match
+from backglance.graph.choices import letter, match, refusing
+from backglance.graph.contract import Contract
+from backglance.graph.liveness import absence
 from backglance.graph.nodes.verify import unwatched
 from backglance.graph.reading import read_briefly, read_capably
 from backglance.graph.results import Answer, Citation
-from backglance.graph.solvers.weighing import weighed
+from backglance.graph.solvers.weighing import read_and_weigh
 from backglance.graph.state import Finding, State
 from backglance.memory.records import Span
 from backglance.models.usage import Usage
 from backglance.tools.evidence import Evidence, joined
 from backglance.video.clock import clock
-from backglance.video.source import Gap
+from backglance.video.live import LiveSource
 from backglance.watch.watcher import gaps
 
 MOST_GAP_NOTES = 3
@@ -24,7 +26,9 @@ def answer(case: Case, state: State) -> State:
     assert contract
     asked = case.lens.span(contract.start, contract.end)
     with case.step("answer"):
-        finding = _honest(case, _finding(case, state), case.lens.view.unseen(asked))
+        finding = _finding(case, state)
+        holes = contract.partly_recorded or case.lens.view.unseen(asked) or case.lens.missing
+        finding = _honest(finding, whole=case.method.scans and not holes)
         choice = None
         if request.options and finding.status != "not_watched":
             scores = finding.scores or match(
@@ -38,7 +42,7 @@ def answer(case: Case, state: State) -> State:
         status=finding.status,
         count=finding.count,
         citations=[_citation(case, p) for p in joined(finding.evidence) if p in case.lens.shown],
-        notes=_notes(case, asked),
+        notes=absence(case, state) + _notes(case, contract, asked),
         at=request.at,
         contract=contract,
         usage=sum((step.usage for step in trace), Usage()),
@@ -57,15 +61,21 @@ def _finding(case: Case, state: State) -> Finding:
     if case.capable:
         return read_capably(case, state)
     finding, scene = state["finding"], state["scene"]
-    if finding and finding.text:
-        return finding
-    reading = read_briefly(case, contract, all_evidence(state))
-    return weighed(case, contract, scene, reading) if scene else reading
+    options = case.request.options
+    if scene is None:
+        outline = state["context"][-1] if case.method.refine == "always" else ""
+        return read_briefly(case, contract, all_evidence(state), options, outline)
+    if not finding or not finding.text:
+        return read_and_weigh(case, contract, scene, all_evidence(state))
+    if finding.status != "answered" and options and refusing(case.models, options).max() <= 0:
+        # No option says "none", and a choice is still owed: the best guess from what was seen.
+        guess = read_briefly(case, contract, joined(case.lens.shown), options)
+        return finding.model_copy(update={"scores": guess.scores})
+    return finding
 
 
-def _honest(case: Case, finding: Finding, unseen: list[Gap]) -> Finding:
-    """ "None" and an exact count need a scan of the whole range, without gaps."""
-    whole = case.method.scans and not unseen and not case.lens.missing
+def _honest(finding: Finding, whole: bool) -> Finding:
+    """A no and an exact count need a scan of the whole range, without gaps."""
     changes: dict[str, object] = {}
     if finding.status == "not_found" and not whole:
         changes = {"status": "unsure", "text": f"I could not look everywhere. {finding.text}"}
@@ -78,6 +88,8 @@ def _honest(case: Case, finding: Finding, unseen: list[Gap]) -> Finding:
 
 def _citation(case: Case, piece: Evidence) -> Citation:
     source = case.footage.source
+    if isinstance(source, LiveSource):
+        source.keep(piece.start, piece.end)  # Cited footage is the last to be deleted.
     path, offset = source.locate(piece.start)
     return Citation(
         **piece.model_dump(),
@@ -88,8 +100,10 @@ def _citation(case: Case, piece: Evidence) -> Citation:
     )
 
 
-def _notes(case: Case, asked: Span) -> list[str]:
+def _notes(case: Case, contract: Contract, asked: Span) -> list[str]:
     request, notes = case.request, []
+    if contract.partly_recorded and asked.end > asked.start:
+        notes.append("Only part of that time was recorded.")
     if case.footage.gone:
         notes.append("The source is gone, so this answer comes from memory alone.")
     elif case.lens.missing:

@@ -1,11 +1,14 @@
 """plan: write the evidence contract, once."""
 
+from datetime import datetime
+
 from backglance.graph import conversation
 from backglance.graph.briefing import labelled, question_text
 from backglance.graph.case import Case
 from backglance.graph.contract import Contract
 from backglance.graph.rules import draft
 from backglance.graph.state import State
+from backglance.graph.wallclock import wall_anchor
 from backglance.memory.entities import entity_index
 from backglance.memory.retrieval import search
 from backglance.memory.snapshot import note_line, snapshot
@@ -21,12 +24,18 @@ def plan(case: Case, state: State) -> State:
     with case.step("plan") as step:
         request = case.request
         context = [*_snapshot(case), *conversation.context(case)]
+        # Times of day are resolved first, so that the rules cannot take them for video times.
+        dated = wall_anchor(request.question, case.footage.source, datetime.now())
+        question = dated.rest if dated else request.question
         if not case.method.planner and case.method.scans:
-            contract = Contract(target=request.question)
+            contract = Contract(target=question)
         else:
-            contract = conversation.followed_up(case, draft(request.question, request.at))
+            contract = conversation.followed_up(case, draft(question, request.at))
         if case.method.planner and case.capable:
             contract = _completed(case, contract, context)
+        if dated:
+            span = {"start": dated.span.start, "end": dated.span.end, "scope": "past"}
+            contract = contract.model_copy(update=span | {"partly_recorded": not dated.whole})
         step.result = contract.model_dump_json(exclude_defaults=True)
     return {"contract": contract, "context": context}
 

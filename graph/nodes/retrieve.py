@@ -80,6 +80,7 @@ def _lines(case: Case, contract: Contract, scene: Span) -> list[Evidence]:
     """The scene's best screen text and speech."""
     query, limit = case.lens.query(contract.target), 6 if case.capable else 3
     layers: list[Layer] = ["screen_text", "speech"]
+    layers += ["observations"] if case.footage.gone else []
     hits = [hit for layer in layers for hit in best_in(case.lens.view, query, layer, scene, limit)]
     return [from_record(hit.record) for hit in sorted(hits, key=lambda hit: -hit.score)]
 

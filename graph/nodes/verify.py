@@ -4,7 +4,7 @@ from typing import Literal
 
 from backglance.graph.briefing import all_evidence
 from backglance.graph.case import Case
-from backglance.graph.dating import is_blind
+from backglance.graph.liveness import absence
 from backglance.graph.nodes.wait import WAITED, must_wait
 from backglance.graph.solvers import solver_for
 from backglance.graph.state import State
@@ -51,7 +51,7 @@ def unwatched(case: Case, state: State) -> bool:
     """Whether the range that the question is about lies in a gap, or outside what is known."""
     contract, request = state["contract"], case.request
     assert contract
-    if not case.footage.source.parts or (contract.scope == "now" and is_blind(case, state)):
+    if not case.footage.source.parts or (contract.scope == "now" and absence(case, state)):
         return True
     if contract.scope == "now":
         start, end = max(request.at - 1, 0.0), request.at

@@ -17,7 +17,6 @@ from backglance.graph.solvers.summary import summary
 from backglance.graph.solvers.timing import when
 from backglance.graph.state import Finding
 from backglance.memory.records import Span
-from backglance.tools.evidence import Evidence
 
 Solver = Callable[[Case, Contract, Span], Finding]
 
@@ -40,6 +39,8 @@ DECIDING: dict[str, Solver] = PROPOSING | {
 def solver_for(case: Case, contract: Contract) -> Solver | None:
     if not case.method.scans or not case.method.planner:
         return None
-    if not case.lens.view["frames"] or case.footage.gone:
+    if not case.lens.view["frames"]:  # Sound alone.
         return None if case.capable else said
+    if case.footage.gone:
+        return None
     return (PROPOSING if case.capable else DECIDING).get(contract.kind)

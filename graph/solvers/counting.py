@@ -36,6 +36,7 @@ def count_times(case: Case, contract: Contract, scene: Span) -> Finding:
         with case.step("investigate", "repetitions", start=span.start, end=span.end):
             cycles = [frame(cycle.middle, span=cycle) for cycle in repetitions(case.lens, span)]
         if not cycles and span.end - span.start > 0.9 * (scene.end - scene.start):
+            each = best_frames(case, contract, scene)
             look_at(case, contract.target, each)
             text = "I could not tell the separate times apart."
             return Finding(text=text, status="unsure", evidence=each)
@@ -67,12 +68,12 @@ def count_things(case: Case, contract: Contract, scene: Span) -> Finding:
 def _in_one_picture(case: Case, contract: Contract, scene: Span, thing: str) -> Finding:
     frames = best_frames(case, contract, scene, 3)
     seen = [p.model_copy(update={"boxes": _boxes(case, p.moment, thing)}) for p in frames]
-    typical = sorted(seen, key=lambda piece: len(piece.boxes))[len(seen) // 2]
-    if not typical.boxes:  # The detector does not know everything, so the model has a look.
+    fullest = max(seen, key=lambda piece: len(piece.boxes))  # In other frames, some are hidden.
+    if not fullest.boxes:  # The detector does not know everything, so the model has a look.
         return Finding(evidence=frames[:2])
-    look_at(case, thing, [typical])
-    text = f"{len(typical.boxes)} in the picture at {times_of(typical.start, typical.end)}."
-    return Finding(text=text, count=len(typical.boxes), evidence=[typical])
+    look_at(case, thing, [fullest])
+    text = f"{len(fullest.boxes)} in the picture at {times_of(fullest.start, fullest.end)}."
+    return Finding(text=text, count=len(fullest.boxes), evidence=[fullest])
 
 
 def _followed(case: Case, thing: str, span: Span) -> list[Evidence]:

@@ -5,14 +5,21 @@ import re
 from backglance.graph.briefing import times_of
 from backglance.graph.case import Case
 from backglance.graph.contract import Contract
-from backglance.graph.solvers.presence import is_there, none_found
+from backglance.graph.narrowing import narrow
+from backglance.graph.solvers.presence import (
+    SUBJECT_WEIGHT,
+    TARGET_LEVEL,
+    is_there,
+    log_odds,
+    none_found,
+)
 from backglance.graph.state import Finding
 from backglance.memory.records import Span
 from backglance.models.boxes import area
 from backglance.tools.closeups import around
 from backglance.tools.evidence import Evidence, frame
 from backglance.tools.looking import detections
-from backglance.tools.moments import FITS, moments
+from backglance.tools.moments import FITS, moments, picture_logits
 from backglance.tools.occurrences import occurrences, photo_of, pick
 
 DETECTED = 0.2
@@ -24,7 +31,7 @@ def look(case: Case, contract: Contract, scene: Span) -> Finding:
     frames = best_frames(case, contract, scene)
     if not contract.subject:
         return Finding(evidence=frames)
-    there = is_there(case, contract.subject, contract.target, scene, frames)
+    there = is_there(case, contract.subject, contract.target, scene, frames[:2])
     # A zoom helps with the thing itself, and hides what it does and where it is.
     if there and not re.search(OF_ITSELF, case.request.question.lower()):
         return Finding(evidence=frames)
@@ -53,11 +60,13 @@ def exists(case: Case, contract: Contract, scene: Span) -> Finding:
     with case.step("investigate", "replay", question=case.request.question):
         beliefs = [case.lens.belief(piece, case.request.question) for piece in frames]
     best = frames[beliefs.index(max(beliefs))]
-    word = "Yes" if max(beliefs) > 0.5 else "No"
+    places = case.lens.view["frames"].within(scene)
+    fit = picture_logits(case.lens, contract.target, places).max(initial=-20) - TARGET_LEVEL
+    word = "Yes" if log_odds(max(beliefs)) + SUBJECT_WEIGHT * fit > 0 else "No"
     return Finding(text=f"{word}. See {times_of(best.start, best.end)}.", evidence=[best])
 
 
-def best_frames(case: Case, contract: Contract, scene: Span, count: int = 2) -> list[Evidence]:
+def best_frames(case: Case, contract: Contract, scene: Span, count: int = 3) -> list[Evidence]:
     lens = case.lens
     if contract.scope == "now":
         return [frame(lens.view.at)]
@@ -67,7 +76,13 @@ def best_frames(case: Case, contract: Contract, scene: Span, count: int = 2) -> 
         if tiny and tiny.zoom:
             return [tiny.evidence()]
     hints = [f"{contract.target}, {option}" for option in case.request.options]
-    return [frame(time) for time in moments(lens, [contract.target, *hints], scene, count)]
+    hints.insert(0, contract.target)
+    times = moments(lens, hints, scene, count, contract.setting)
+    if contract.anchor or contract.ordinal:  # The narrowing may be wrong, so one frame ignores it.
+        wide = narrow(lens, contract.model_copy(update={"anchor": "", "ordinal": 0}))
+        others = (t for t in moments(lens, hints, wide, count, contract.setting) if t not in times)
+        times = [*times[: count - 1], next(others, times[-1])]
+    return [frame(time) for time in dict.fromkeys(times)]
 
 
 def _detected(case: Case, subject: str, piece: Evidence) -> Evidence | None:

@@ -45,6 +45,7 @@ def _placed(case: Case, events: list[str], scene: Span) -> dict[str, Occurrence]
 
 def _told(case: Case, lead: str, placed: dict[str, Occurrence]) -> Finding:
     evidence = [one.evidence(event) for event, one in placed.items()]
+    evidence.sort(key=lambda piece: lead.lower() != f"{piece.text.lower()}.")
     look_at(case, "", evidence)
     steps = ", then ".join(
         f"{event} ({times_of(one.span.start, one.span.end)})" for event, one in placed.items()
@@ -67,9 +68,7 @@ def _compare(case: Case, contract: Contract, scene: Span, events: list[str]) -> 
         lead = f"{names[min(contract.ordinal, len(names)) - (contract.ordinal > 0)].capitalize()}."
     else:
         lead = ""
-    finding = _told(case, lead, placed)
-    chosen = [piece for piece in finding.evidence if lead.lower() == f"{piece.text}."]
-    return finding.model_copy(update={"evidence": chosen + finding.evidence})
+    return _told(case, lead, placed)
 
 
 def _best_sequence(case: Case, scene: Span, sequences: list[list[str]]) -> Finding:
@@ -98,5 +97,6 @@ def _first_option(case: Case, contract: Contract, scene: Span) -> Finding:
     top = max(one.score for one in placed.values())
     names = [option for option, one in placed.items() if one.score >= top - RIVAL]
     name = names[min(contract.ordinal or 1, len(names)) - (contract.ordinal >= 0)]
-    finding = _told(case, f"{name}.", {name: placed[name]})
-    return finding.model_copy(update={"scores": [float(option == name) for option in options]})
+    finding = _told(case, f"{name}.", {option: placed[option] for option in names})
+    scores = [float(option == name) for option in options]
+    return finding.model_copy(update={"scores": scores})

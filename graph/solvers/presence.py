@@ -18,9 +18,12 @@ from backglance.tools.occurrences import photo_of, plainly
 # from the level at which a thing is as often there as not.
 SUBJECT_LEVEL, SUBJECT_WEIGHT = -7.0, 0.3
 TARGET_LEVEL, TARGET_WEIGHT = -5.0, 0.12
-NAMED = 1.0  # For the thing's name on screen or in the notes.
 ABSENT = -0.8  # A question that takes a thing for granted is usually right, so "no" needs more.
-NAMING: tuple[Layer, ...] = ("screen_text", "observations")
+NAMED: dict[Layer, float] = {
+    "screen_text": 2.0,
+    "speech": 1.0,
+    "observations": 1.0,
+}  # For its name there.
 
 
 def is_there(
@@ -37,8 +40,11 @@ def is_there(
             for text in (photo_of(lens, subject), target)
         )
         odds += SUBJECT_WEIGHT * (thing - SUBJECT_LEVEL) + TARGET_WEIGHT * (whole - TARGET_LEVEL)
-        named = (lens.query(subject).keywords(layer)[view[layer].within(scene)] for layer in NAMING)
-        odds += NAMED * max(share.max(initial=0.0) for share in named) ** 2
+        odds += max(
+            worth
+            * lens.query(subject).keywords(layer)[view[layer].within(scene)].max(initial=0) ** 2
+            for layer, worth in NAMED.items()
+        )
         step.result = f"log-odds {odds:.1f}"
     return bool(odds > ABSENT)
 

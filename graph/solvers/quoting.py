@@ -1,18 +1,20 @@
 """Said and written: find the words, reading small print afresh where the glance missed it."""
 
+import re
+
 from backglance.errors import InputError
 from backglance.graph.case import Case
 from backglance.graph.contract import Contract
 from backglance.graph.solvers.looking import best_frames
 from backglance.graph.solvers.presence import is_there, none_found
-from backglance.graph.solvers.weighing import best_quotes
+from backglance.graph.solvers.weighing import quotes_an_option
 from backglance.graph.state import Finding
 from backglance.memory.records import Span
 from backglance.memory.retrieval import best_in
 from backglance.tools.evidence import Evidence, from_record
 from backglance.tools.looking import read_text
 
-QUOTED = 0.45  # The score from which an option's words count as found.
+ON_TOPIC = 0.15
 
 
 def said(case: Case, contract: Contract, scene: Span) -> Finding:
@@ -20,6 +22,11 @@ def said(case: Case, contract: Contract, scene: Span) -> Finding:
     with case.step("investigate", "transcript", start=scene.start, end=scene.end):
         query = lens.query(contract.target)
         lines = [from_record(hit.record) for hit in best_in(lens.view, query, "speech", scene, 3)]
+    topic = re.search(r"\b(?:about|mention\w*) (?!about)(.+)", contract.target)
+    if lines and topic and not quotes_an_option(case, contract, scene):
+        heard = best_in(lens.view, lens.query(topic[1]), "speech", scene, 1)
+        if not heard or heard[0].score < ON_TOPIC:
+            return none_found(f"a mention of {topic[1]}", case, contract, scene)
     if lines:
         return Finding(evidence=lines)
     if len(lens.view["screen_text"].within(scene)):  # "What does the sign say?"
@@ -38,8 +45,7 @@ def written(case: Case, contract: Contract, scene: Span) -> Finding:
                 break
             lines += found
             lens.show([piece, *found])
-    quotes = best_quotes(case, contract, scene) if case.request.options else []
-    if contract.subject and not any(score >= QUOTED for score, _ in quotes):
-        if not is_there(case, contract.subject, contract.target, scene, frames):
-            return none_found(contract.subject, case, contract, scene)
-    return Finding(evidence=[*lines, *frames])
+    settled = not contract.subject or quotes_an_option(case, contract, scene)
+    if settled or is_there(case, contract.subject, contract.target, scene, frames[:2]):
+        return Finding(evidence=[*lines, *frames])
+    return none_found(contract.subject, case, contract, scene)

@@ -101,6 +101,11 @@ def _among(case: Case, contract: Contract, offered: list[Span | None]) -> Findin
     if not numbers:
         return Finding(text="I was not watching at any of those times.", status="not_watched")
     best = _weighed(case, contract.target, sorted(numbers, key=lambda one: -one.score)[:WEIGHED])
+    if not clearest_is_real(case, contract, best.span, [best]):
+        missing = none_found(contract.target, case, contract, best.span)
+        return missing.model_copy(
+            update={"text": f"I found no “{contract.target}” at those times."}
+        )
     return Finding(
         text=f"At {times_of(best.span.start, best.span.end)}.",
         evidence=[best.evidence()],

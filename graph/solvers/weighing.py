@@ -5,56 +5,86 @@ import numpy as np
 from backglance.graph.case import Case
 from backglance.graph.choices import quoted_share, refusing
 from backglance.graph.contract import Contract
+from backglance.graph.reading import read_briefly
 from backglance.graph.state import Finding
 from backglance.memory.records import Layer, Span
 from backglance.memory.words import shorten, terms
-from backglance.tools.evidence import Evidence, from_record
+from backglance.tools.evidence import Evidence, from_record, joined
 from backglance.video.clock import clock
 
 QUOTED = 6.0  # The log-odds that an option gains by standing, whole, in the best line.
+UNPROMPTED, DECLINING = 2.0, 3.0
+WORDED = ("said", "written")
+FOUND = 0.45
 MOST_LINES = 200
 QUOTE = 400
+LEAD = 2.5
 
 
-def weighed(case: Case, contract: Contract, scene: Span, reading: Finding) -> Finding:
-    if reading.scores is not None:
-        return _best_option(case, contract, scene, reading)
-    return _with_quote(case, contract, reading) if contract.kind in ("said", "written") else reading
+def read_and_weigh(
+    case: Case, contract: Contract, scene: Span, evidence: list[Evidence]
+) -> Finding:
+    options = case.request.options
+    if not options:
+        reading = read_briefly(case, contract, evidence, [])
+        return _with_quote(case, contract, reading) if contract.kind in WORDED else reading
+
+    reading, words = (
+        read_briefly(case, contract, evidence, options),
+        best_quotes(case, contract, scene),
+    )
+    scores = np.add(reading.scores or 0, [QUOTED * score for score, _ in words])
+    if contract.kind == "look":  # Unprompted, the model names what it sees better than it picks.
+        scores += UNPROMPTED * quoted_share(
+            options, read_briefly(case, contract, evidence, []).text
+        )
+    if contract.subject:  # It is there, so a small model's own "none" is noise.
+        scores -= DECLINING * (refusing(case.models, options) > 0)
+    best = int(scores.argmax())
+    score, line = words[best]
+    quoted = [_pointed(case, line, options[best])] if line and score > 0.3 else []
+    cited = quoted + reading.evidence if contract.kind in WORDED else reading.evidence + quoted
+    return Finding(text=options[best], evidence=joined(cited)[:3], scores=scores.tolist())
 
 
 def _with_quote(case: Case, contract: Contract, reading: Finding) -> Finding:
-    """The words themselves, after the model's answer only if they bear it out."""
-    kind = "speech" if contract.kind == "said" else "screen_text"
-    shown = [piece for piece in case.lens.shown if piece.kind in ("speech", "screen_text")]
-    lines = [piece for piece in shown if piece.kind == kind] or shown
+    """The words themselves, after the model's answer if they bear it out and it is shorter."""
+    lines = [piece for piece in case.lens.shown if piece.kind in ("speech", "screen_text")]
     if not lines:
         return reading
     fresh = set(terms(reading.text)) - set(terms(case.request.question))
-    support = [len(fresh & set(terms(line.text))) / max(len(fresh), 1) for line in lines]
-    grounded = max(support) >= 0.5
-    line = lines[int(np.argmax(support))] if grounded else lines[0]
+    support = np.array([len(fresh & set(terms(line.text))) / max(len(fresh), 1) for line in lines])
+    expected = [(line.kind == "speech") == (contract.kind == "said") for line in lines]
+    best = int(np.argmax(2 * (support >= 0.5) + support / 2 + expected))
+    line = _pointed(case, lines[best], reading.text if support[best] >= 0.5 else contract.target)
     source = "Said" if line.kind == "speech" else "On screen"
     quote = f"{source} at {clock(line.start)}: “{shorten(line.text, QUOTE)}”"
-    text = f"{reading.text.rstrip('.')}. {quote}" if grounded else quote
-    return Finding(text=text, evidence=[line])
+    if support[best] >= 0.5 and len(reading.text) < 0.7 * len(line.text):
+        return Finding(text=f"{reading.text.rstrip('.')}. {quote}", evidence=[line])
+    if support[best] < 0.5 and contract.kind == "written" and fresh:
+        # OCR misses stylised letters that the model can read.
+        return reading.model_copy(
+            update={"text": f"{reading.text.rstrip('.')}. {quote}", "status": "unsure"}
+        )
+    return Finding(text=quote, evidence=[line])
 
 
-def _best_option(case: Case, contract: Contract, scene: Span, reading: Finding) -> Finding:
-    options = case.request.options
-    words = best_quotes(case, contract, scene)
-    scores = np.array(reading.scores) + QUOTED * np.array([score for score, _ in words])
-    # Whether to decline was settled by the presence check, and a small model's own no is noise.
-    scores -= 20 * (refusing(case.models, options) > 0)
-    best = int(scores.argmax())
-    score, line = words[best]
-    quoted = [line] if line and score > 0.3 else []
-    case.lens.show(quoted)
-    evidence = (
-        quoted + reading.evidence
-        if contract.kind in ("said", "written")
-        else reading.evidence + quoted
-    )
-    return Finding(text=options[best], evidence=evidence[:3], scores=scores.tolist())
+def _pointed(case: Case, line: Evidence, words: str) -> Evidence:
+    """A long sentence cited where the words fall in it, taking its pace as even."""
+    wanted, spoken = set(terms(words)), line.text.split()
+    places = [number for number, word in enumerate(spoken) if wanted & set(terms(word))]
+    if line.kind == "speech" and places and line.end - line.start > 3 * LEAD:
+        time = line.start + (line.end - line.start) * float(np.median(places) + 0.5) / len(spoken)
+        span = {"start": max(time - LEAD, line.start), "end": min(time + LEAD, line.end)}
+        line = line.model_copy(update={edge: round(value, 1) for edge, value in span.items()})
+    case.lens.show([line])
+    return line
+
+
+def quotes_an_option(case: Case, contract: Contract, scene: Span) -> bool:
+    """Whether the scene's words hold one of the options, and so the answer is there."""
+    quotes = best_quotes(case, contract, scene) if case.request.options else []
+    return any(score >= FOUND for score, _ in quotes)
 
 
 def best_quotes(case: Case, contract: Contract, scene: Span) -> list[tuple[float, Evidence | None]]:
@@ -69,7 +99,7 @@ def best_quotes(case: Case, contract: Contract, scene: Span) -> list[tuple[float
         table, relevance = lens.view[layer], query.relevance(layer)
         places = table.within(scene)
         wanted = 1.0 if (layer == "speech") == (contract.kind == "said") else 0.6
-        wanted *= 1.0 if contract.kind in ("said", "written") else 0.7
+        wanted *= 1.0 if contract.kind in WORDED else 0.7
         for place in places[np.argsort(-relevance[places], kind="stable")[:MOST_LINES]]:
             near = relevance[max(place - 1, 0) : place + 2].max()
             weight = wanted * (0.5 + (relevance[place] + near) / 2)

@@ -1,0 +1,213 @@
+"""Time each feature on the embedded model, beside the papers' methods, in one run.
+
+    python tests/benchmarks/speed.py REEL_FOLDER [--only PART ...] [--home DIR]
+
+Run it on a quiet machine. It needs ffmpeg, to make the idle and the 1080p footage.
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import deque
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+import httpx
+from mcp import Client, StdioServerParameters
+
+from backglance import Backglance
+from backglance.ui.demo_video import draw_video
+
+COMMAND = str(Path(sys.executable).with_name("backglance"))
+# A paper's method costs the same for every second of video, so its start is enough.
+PRESET_SECONDS = {"oasis": 160, "deltastreamer": 20}
+EVERY, UNIFORM_QUESTIONS = 5, 3
+QUESTION, SOUGHT = "What colour is the car?", "a sailing boat"
+
+
+def row(name, figure):
+    print(f"| {name} | {figure} |", flush=True)
+
+
+def timed(work, *arguments, **keywords):
+    began = time.perf_counter()
+    result = work(*arguments, **keywords)
+    return time.perf_counter() - began, result
+
+
+def ffmpeg(before, source, after, target):
+    options = [*before.split(), "-i", source, *after.split(), target]
+    subprocess.run(["ffmpeg", "-nostdin", "-v", "error", "-y", *options], check=True)
+
+
+class Bench:
+    def __init__(self, reel_folder, scratch, home):
+        self.reel, self.scratch, self.home = reel_folder / "reel.mp4", scratch, home
+        lines = (reel_folder / "questions.jsonl").read_text().splitlines()
+        self.questions = [json.loads(line) for line in lines]
+        self.library = Backglance(home=home)
+        self.demo = scratch / "demo.mp4"
+        draw_video(self.demo)
+        # Load every model first, so that no figure below holds a loading time unless it says so.
+        self.library.watch(self.demo).ask(QUESTION)
+        self.library.models.listener.transcribe([self.library.open(self.reel).source.sound(0, 8)])
+
+    def method(self, name):
+        return Backglance(home=self.scratch / name, method=name, models=self.library.models)
+
+    def watched(self, name, path):
+        video = self.library.open(path)
+        glance, _ = timed(video.watch, quick=True)
+        notes, report = timed(video.watch)
+        length, calls = report.duration, report.usage.model_calls
+        row(f"{name}: until it can be asked", f"{glance:.0f} s, {length / glance:.1f}× real time")
+        whole = glance + notes
+        row(f"{name}: full watch", f"{whole:.0f} s, {length / whole:.1f}× real time, {calls} calls")
+        return video, whole
+
+    def watching(self):
+        video, seconds = self.watched("Busy reel, 540p", self.reel)
+        files = (self.home / "sources" / video.source.id).rglob("*")
+        size = sum(path.stat().st_size for path in files) / 1e6
+        row("Memory on disk", f"{size:.0f} MB, {size * 3600 / video.duration:.0f} MB a busy hour")
+        ours = seconds / video.duration
+        for name, until in PRESET_SECONDS.items():
+            self.library.models.chat.forget_frames()
+            theirs = timed(self.method(name).watch, self.reel, until)[0] / until
+            figure = f"{theirs:.2f} s a video second, {theirs / ours:.1f}× ours ({ours:.2f} s)"
+            row(f"`{name}` on its first {until} s", figure)
+
+    def answering(self):
+        def seconds(video, question):
+            self.library.models.chat.forget_frames()
+            return timed(video.ask, question["question"], question["at"], question["options"])[0]
+
+        video, sample = self.library.watch(self.reel), self.questions[::EVERY]
+        slow = [q for q in self.questions if q["kind"] in ("count", "order")][::3]
+        ours = statistics.median(seconds(video, question) for question in sample)
+        uniform = self.method("uniform").open(self.reel)
+        theirs = statistics.median(seconds(uniform, q) for q in sample[:UNIFORM_QUESTIONS])
+        row(f"Median answer, no frame cached ({len(sample)} questions)", f"{ours:.1f} s")
+        row("The same for `uniform`", f"{theirs:.1f} s, {theirs / ours:.1f}× ours")
+        counting = statistics.median(seconds(video, question) for question in slow)
+        row(f"Median count or order answer ({len(slow)} questions)", f"{counting:.1f} s")
+        row("`search` on the reel", f"{timed(video.search, 'a red pickup truck')[0]:.2f} s")
+        row("`recap` of the reel", f"{timed(video.recap)[0]:.2f} s")
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+        row("Peak RAM so far, all models loaded", f"{peak:.1f} GB")
+
+    def idle(self):
+        for name, size, fps, seconds in (
+            ("540p", "960:540", 10, 3600),
+            ("1080p30", "1920:1080", 30, 120),
+        ):
+            piece, whole = self.scratch / "piece.mp4", self.scratch / f"idle-{name}.mp4"
+            still = f"trim=end_frame=1,scale={size},loop=-1:1,fps={fps},noise=alls=6:allf=t"
+            ffmpeg(
+                "-ss 668", self.reel, f"-an -vf {still} -t 6 -preset veryfast -g {2 * fps}", piece
+            )
+            ffmpeg(f"-stream_loop {seconds // 6 - 1}", piece, "-c copy", whole)
+            video = self.library.open(whole)
+            decoding, _ = timed(deque, video.source.pictures(), maxlen=0)
+            watching, report = timed(video.watch)
+            ratio, calls = watching / decoding, report.usage.model_calls
+            figure = f"{watching:.0f} s, {ratio:.2f}× decoding alone, {calls} calls"
+            row(f"Idle and noisy, {name}, {seconds // 60} minutes", figure)
+            whole.unlink()
+
+    def large(self):
+        path = self.scratch / "busy.mp4"
+        ffmpeg("-ss 1045 -t 40", self.reel, "-vf scale=1920:1080,fps=30 -preset ultrafast", path)
+        self.watched("40 busy seconds, 1080p30", path)
+
+    def interfaces(self):
+        environment = os.environ | {"BACKGLANCE_HOME": str(self.home)}
+
+        def command(*arguments):
+            line = [COMMAND, *map(str, arguments)]
+            return timed(subprocess.run, line, env=environment, capture_output=True, check=True)[0]
+
+        row("`--help`, `list`", f"{command('--help'):.2f} s, {command('list'):.2f} s")
+        clip = command("clip", self.demo, 2, 8, "-o", self.scratch / "clip.mp4")
+        row("Command line: `clip`", f"{clip:.1f} s")
+        asked = command("ask", self.demo, QUESTION), command("search", self.demo, SOUGHT)
+        times = *asked, command("recap", self.demo)
+        row("Command line, loading included: ask, search, recap", _listed(times))
+
+        video = self.library.open(self.demo)
+        self.library.models.chat.forget_frames()
+        calls = (video.ask, QUESTION), (video.search, SOUGHT), (video.recap,)
+        row("Python: ask, search, recap", _listed(timed(*call)[0] for call in calls))
+        row("Web: ask, search, recap", _listed(self._web(environment, video.source.id)))
+        row("MCP: ask, search, recap", _listed(asyncio.run(self._mcp(environment))))
+
+    def _web(self, environment, source):
+        with _served(environment) as link:
+            (token,) = parse_qs(link.query)["token"]
+            web = httpx.Client(
+                base_url=f"http://{link.netloc}/api/sources/{source}",
+                headers={"Authorization": f"Bearer {token}"},
+                timeout=300,
+                transport=httpx.HTTPTransport(retries=5),
+            )
+            web.post("ask", json={"question": "What colour is the balloon?"})  # Loads the models.
+            replies = (
+                timed(web.post, "ask", json={"question": QUESTION}),
+                timed(web.get, "search", params={"text": SOUGHT}),
+                timed(web.get, "recap"),
+            )
+        return [seconds for seconds, reply in replies if reply.raise_for_status()]
+
+    async def _mcp(self, environment):
+        server = StdioServerParameters(command=COMMAND, args=["mcp"], env=environment)
+        calls = [
+            ("ask", {"question": "What colour is the balloon?"}),  # Loads the models.
+            ("ask", {"question": QUESTION}),
+            ("search", {"text": SOUGHT}),
+            ("recap", {}),
+        ]
+        times = []
+        async with Client(server) as client:
+            for tool, arguments in calls:
+                began = time.perf_counter()
+                result = await client.call_tool(tool, arguments | {"source": str(self.demo)})
+                assert not result.is_error, result
+                times.append(time.perf_counter() - began)
+        return times[1:]
+
+
+@contextmanager
+def _served(environment):
+    line = [COMMAND, "serve", "--port", "0"]
+    with subprocess.Popen(line, env=environment, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield urlsplit(server.stdout.readline().split()[-1])
+        finally:
+            server.terminate()
+
+
+def _listed(times):
+    return ", ".join(f"{seconds:.2f} s" for seconds in times)
+
+
+PARTS = ("watching", "answering", "idle", "large", "interfaces")
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("reel_folder", type=Path)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--home", type=Path, help="keep the memory here; it should start empty")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(args.reel_folder, Path(scratch), args.home or Path(scratch) / "home")
+        print("| Work | Measured |\n|---|---|")
+        for part in args.only:
+            getattr(bench, part)()

@@ -1,0 +1,114 @@
+import pytest
+
+from backglance.graph.anchors import span_in
+from backglance.graph.choices import letter, match, quoted_share
+from backglance.graph.rules import draft
+from backglance.memory.records import Span
+from support.fakes import fake_models
+
+NOW = 900.0
+
+
+@pytest.mark.parametrize(
+    ("question", "kind"),
+    [
+        ("when did the postman come", "when"),
+        ("How long is the door open?", "when"),
+        ("how many times did the bell ring", "times"),
+        ("how many chairs are there", "count"),
+        ("which came first, the van or the bike", "order"),
+        ("did she leave before the rain?", "order"),
+        ("what did the teacher say about exams", "said"),
+        ("how many days does he say it takes", "said"),
+        ("what does the sign by the gate say", "written"),
+        ("whats the number on the bus", "written"),
+        ("which way did the fox go", "direction"),
+        ("is there a ladder", "exists"),
+        ("what color is the label", "look"),
+        ("summarize the video", "summary"),
+        ("what happened?", "summary"),
+        ("门口的人穿什么", "look"),
+    ],
+)
+def test_the_kind_follows_from_the_grammar(question, kind):
+    assert draft(question, NOW).kind == kind
+
+
+@pytest.mark.parametrize(
+    ("question", "span"),
+    [
+        ("who is there at 12:30", (748, 752)),
+        ("who is there at 0:01", (0, 3)),
+        ("what happened between 1:00 and 2:30?", (60, 150)),
+        ("what happened from 10 to 20 seconds", (10, 20)),
+        ("who came in the last two minutes", (780, 900)),
+        ("who came in the last minute", (840, 900)),
+        ("what was shown in the first 30s", (0, 30)),
+        ("who rang 5 minutes ago", (540, 660)),
+        ("did anyone come after 10:00", (600, 900)),
+        ("is the 3 on the door red", (None, None)),
+    ],
+)
+def test_code_resolves_times(question, span):
+    contract = draft(question, NOW)
+    assert (contract.start, contract.end) == span
+
+
+@pytest.mark.parametrize(
+    ("question", "subject"),
+    [
+        ("what colour is the old man's umbrella?", "umbrella"),
+        ("where is the white van parked", "white van"),
+        ("how many cars drive through", "cars"),
+        ("How many times does a green square appear?", "green square"),
+        ("did anyone ride a camel", "camel"),
+        ("how many times does someone come in", "person"),
+        ("what is on the screen now", ""),
+    ],
+)
+def test_the_subject_is_the_thing_that_may_be_missing(question, subject):
+    assert draft(question, NOW).subject == subject
+
+
+def test_setting_anchor_and_ordinal_are_parted_from_the_target():
+    contract = draft("In the kitchen, what did he pick up after he sat down?", NOW)
+    assert (contract.setting, contract.target) == ("the kitchen", "he pick up")
+    assert (contract.relation, contract.anchor) == ("after", "he sat down")
+    assert draft("what is on the shelf in the garage clip", NOW).setting == "garage clip"
+    assert draft("what is on the shelf in this video", NOW).setting == ""
+    assert draft("when did the dog bark the second time", NOW).ordinal == 2
+
+
+@pytest.mark.parametrize(
+    ("question", "scope"),
+    [
+        ("what is she doing", "now"),
+        ("who is there now", "now"),
+        ("tell me when it rains", "future"),
+    ],
+)
+def test_scope(question, scope):
+    assert draft(question, NOW).scope == scope
+
+
+def test_an_option_may_name_a_span_in_either_form():
+    assert span_in("1:05 to 1:10") == span_in("65-70 s") == Span(65, 70)
+    assert span_in("a red van") is None
+
+
+def test_only_the_words_that_set_options_apart_count_as_quoted():
+    options = ["About 15 pounds", "About forty pounds"]
+    assert quoted_share(options, "press with about 40 pounds").tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("text", "status", "count", "options", "wanted"),
+    [
+        ("3: at 0:01, 0:05, 0:09.", "answered", 3, ["one", "five", "three"], "C"),
+        ("At 1:04 to 1:09.", "answered", None, ["0:10 to 0:15", "1:05 to 1:10"], "B"),
+        ("The van. In order: the van, then the bike.", "answered", None, ["A bike", "A van"], "B"),
+        ("I found no cat.", "not_found", None, ["A black cat", "Cannot be determined"], "B"),
+    ],
+)
+def test_an_open_answer_is_matched_to_its_option(text, status, count, options, wanted):
+    assert letter(match(fake_models(), text, status, count, options)) == wanted
