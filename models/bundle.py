@@ -23,6 +23,7 @@ class Models:
         self._settings = settings
         self._made = ready
         self._lock = threading.RLock()
+        self._owns_chat = "chat" not in ready
 
     @property
     def chat(self) -> "Chat":
@@ -49,6 +50,11 @@ class Models:
     @property
     def detector(self) -> Detector:
         return self._once("detector", lambda: Detector(self._settings.detector, self.pictures))
+
+    def close(self) -> None:
+        """Abandon the chat model's calls for good. A ready-made one is its maker's to close."""
+        if self._owns_chat and "chat" in self._made:
+            self.chat.close()
 
     def _once(self, name: str, make: Callable[[], T]) -> T:
         with self._lock:

@@ -1,17 +1,22 @@
 """The one retry policy: each failure changes the request so that the next try can succeed."""
 
+import math
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import wait as wait_for
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import tenacity
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.runnables import RunnableConfig
 from langsmith import tracing_context
 
-from backglance.errors import ModelError
+from backglance.errors import ModelError, ModelUnavailableError
 from backglance.models import faults
+from backglance.models.detached import detached
 from backglance.models.faults import Fault, Health
 from backglance.models.fitting import fit, weigh
 from backglance.models.gate import Gate
@@ -22,6 +27,7 @@ from backglance.models.usage import count_call
 T = TypeVar("T")
 
 FIRST_WAIT = 0.5
+POLL = 0.25
 THINKING_TOKENS = 4096
 RETRIES = {
     Fault.BUSY: 3,
@@ -71,8 +77,10 @@ class Caller:
         where: str = "embedded",
         reserve: int = 0,
         probe: Callable[[], object] = lambda: None,
+        silence: float = math.inf,
         secrets: tuple[str, ...] = (),
     ) -> None:
+        """A server that leaves calls unanswered for `silence` seconds is probed."""
         self.model = model
         self.name = name
         self.context = context
@@ -81,9 +89,18 @@ class Caller:
         self.max_images: int | None = None
         self._secrets = secrets
         self._gate = Gate(concurrency, reserve)
-        self._health = Health(probe, patience=max(concurrency, 8))
+        self._health = Health(probe, patience=max(concurrency, 8), silence=silence)
+        self._closed = False
         self._refused: frozenset[str] = frozenset()
         self._overflow: tuple[float, float] | None = None  # A weight too great; one that fitted.
+
+    def close(self) -> None:
+        """Abandon the calls in flight and refuse new ones, so that the process can end."""
+        self._closed = True
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise ModelUnavailableError(f"{self.name} was closed.")
 
     def _run(self, call: Call, read: Callable[[AIMessage], T]) -> T:
         if self._overflow and weigh(call.messages) >= self._overflow[0]:
@@ -102,17 +119,15 @@ class Caller:
 
     def _try(self, call: Call, read: Callable[[AIMessage], T]) -> T:
         with self._gate.place(call.background):
+            self._check_open()
             self._health.check()
             messages = fit([resendable(m) for m in call.messages], self.max_images, call.budget)
             options = self._options(call)
             try:
-                with tracing_context(enabled=False):
-                    reply = self.model.invoke(
-                        with_note(messages, call.advice) if call.advice else messages,
-                        {"metadata": {"background": call.background}},
-                        **options,
-                    )
+                sent = with_note(messages, call.advice) if call.advice else messages
+                reply = self._send(sent, call.background, options)
             except Exception as error:
+                self._check_open()
                 if (fault := faults.classify(error)) is None:
                     raise
                 raise self._after_error(call, fault, error, weigh(messages)) from None
@@ -127,6 +142,23 @@ class Caller:
             if tokens["input_tokens"] + options["max_tokens"] > self.context and was_cut_off(reply):
                 call.budget = 0.7 * weigh(messages)  # The prompt left no room for the reply.
             raise self._after_bad_reply(call, reply, error) from None
+
+    def _send(
+        self, messages: Sequence[BaseMessage], background: bool, options: dict[str, Any]
+    ) -> AIMessage:
+        def invoke() -> AIMessage:
+            config: RunnableConfig = {"metadata": {"background": background}}
+            with tracing_context(enabled=False):
+                return self.model.invoke(messages, config, **options)
+
+        if self.where == "embedded":
+            return invoke()
+        # A request cannot be interrupted, so it runs where it can be left behind.
+        since, reply = time.monotonic(), detached(invoke)
+        while wait_for([reply], POLL).not_done:
+            self._check_open()
+            self._health.awaiting(since)
+        return reply.result()
 
     def _options(self, call: Call) -> dict[str, Any]:
         limit = min(call.max_tokens + call.think * self._thinking_room, self.context // 2)

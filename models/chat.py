@@ -98,6 +98,11 @@ class Chat(Caller):
         call = Call(messages, max_tokens, think, background, options)
         return self._run(call, replies.read_tool_calls)
 
+    def close(self) -> None:
+        super().close()
+        if isinstance(self.model, EmbeddedModel):
+            self.model.close()
+
     def forget_frames(self) -> None:
         """Drop what the embedded model has cached, so that a timing starts cold."""
         if isinstance(self.model, EmbeddedModel):
@@ -125,6 +130,7 @@ def open_chat(settings: Settings) -> Chat:
         settings.concurrency,
         where=server.where,
         probe=server.models,
+        silence=settings.timeout / 12,
         secrets=server.secrets,
     )
     chat.small = is_small(f"{served.id} {served.root or ''}")

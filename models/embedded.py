@@ -41,6 +41,7 @@ class EmbeddedModel(BaseChatModel):
     _engine: "Engine | None" = PrivateAttr(default=None)
     _waiting: list[Job] = PrivateAttr(default_factory=list)
     _busy: bool = PrivateAttr(default=False)
+    _closed: bool = PrivateAttr(default=False)
     _changed: threading.Condition = PrivateAttr(default_factory=threading.Condition)
 
     @property
@@ -61,6 +62,10 @@ class EmbeddedModel(BaseChatModel):
             )
         length = config.get("text_config", config).get("max_position_embeddings", 8192)
         return min(int(length), 32768)  # Nothing here pages the attention cache.
+
+    def close(self) -> None:
+        """Background batches end at their next step."""
+        self._closed = True
 
     def forget_frames(self) -> None:
         with self._changed:
@@ -111,7 +116,9 @@ class EmbeddedModel(BaseChatModel):
         with self._changed:
             return any(not job.background for job in self._waiting)
 
-    def _answer_questions(self) -> None:
+    def _between_steps(self) -> None:
+        if self._closed:
+            raise ModelError("it was closed")
         while self._question_waits():
             self._run(background=False)
 
@@ -126,7 +133,7 @@ class EmbeddedModel(BaseChatModel):
 
         engine, failure = self._load(), "it was interrupted"
         try:
-            engine.run(jobs(), self._answer_questions if background else lambda: None)
+            engine.run(jobs(), self._between_steps if background else lambda: None)
         except Exception as error:
             failure = " ".join(str(error).split())[:300] or type(error).__name__
         finally:

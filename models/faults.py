@@ -75,8 +75,10 @@ def retry_after(error: BaseException | None) -> float:
 class Health:
     """Remembers an outage briefly, so that queued calls fail at once and later ones try again."""
 
-    def __init__(self, probe: Callable[[], object], patience: int) -> None:
+    def __init__(self, probe: Callable[[], object], patience: int, silence: float) -> None:
         """`probe` raises ModelUnavailableError when the server is down."""
+        self._silence = silence
+        self._heard = time.monotonic()
         self._probe = probe
         self._patience = patience
         self._failures = 0
@@ -89,7 +91,7 @@ class Health:
             raise ModelUnavailableError(reason)
 
     def succeeded(self) -> None:
-        self._failures = 0
+        self._failures, self._heard = 0, time.monotonic()
 
     def give_up(self, reason: str) -> NoReturn:
         self._outage = (time.monotonic() + OUTAGE_SECONDS, reason)
@@ -103,6 +105,20 @@ class Health:
                 self._probe()
             except ModelUnavailableError as error:
                 self.give_up(str(error))
+
+    def awaiting(self, since: float) -> None:
+        """Raise if the server has frozen, as opposed to being slow: it answers nothing at all."""
+        with self._lock:
+            self.check()
+            heard = self._heard
+            if time.monotonic() - max(heard, since) < self._silence:
+                return
+            try:
+                self._probe()
+            except ModelUnavailableError as error:
+                if heard == self._heard:
+                    self.give_up(f"{error} If it is only busy, raise BACKGLANCE_TIMEOUT.")
+            self._heard = time.monotonic()
 
     def failed(self, reason: str) -> None:
         """Count a call that failed for good. A server that fails them all is as good as down."""

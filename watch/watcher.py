@@ -3,14 +3,14 @@
 import math
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, wait
-from contextvars import copy_context
+from concurrent.futures import wait
 from dataclasses import replace
 
 from langchain_core.runnables.config import ContextThreadPoolExecutor
 
 from backglance.memory.records import Record, Span, Track
 from backglance.memory.view import View
+from backglance.models.detached import detached
 from backglance.video.source import Gap, Source
 from backglance.watch.glance import glance, merged
 from backglance.watch.hearing import hear, open_speech
@@ -46,7 +46,7 @@ def watch(job: Job, retry: bool = True) -> None:
 
     noted, over = threading.Event(), threading.Event()
     helper = _until(over, job)
-    merging = _detached(lambda: _merge_behind(helper, noted, over))
+    merging = detached(lambda: _merge_behind(helper, noted, over))
     with ContextThreadPoolExecutor(1) as pool:
         try:
             glancing = pool.submit(glance_at, helper)
@@ -136,21 +136,6 @@ def _until(over: threading.Event, job: Job) -> Job:
         job.on_progress(progress)
 
     return replace(job, on_progress=report)
-
-
-def _detached(work: Callable[[], None]) -> Future[None]:
-    """Unlike an executor's, this thread does not keep the process from ending."""
-    outcome: Future[None] = Future()
-
-    def run() -> None:
-        try:
-            work()
-            outcome.set_result(None)
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
-    return outcome
 
 
 def _measure(source: Source) -> float:

@@ -207,3 +207,19 @@ def test_a_request_that_never_fits_fails_within_a_bound():
         with pytest.raises(ModelError, match="maximum context length"):
             chat.text([user(*LABELLED)])
     assert len(server.requests) == 6
+
+
+def test_a_frozen_server_is_noticed_long_before_the_timeout(monkeypatch):
+    monkeypatch.setattr("backglance.models.server.CONNECT_SECONDS", 1)
+    with FakeServer(lambda request: Hang()) as server:
+        chat, start = server.chat(timeout=12), time.monotonic()
+        server.shutdown()  # The port still accepts, and nothing answers.
+        with pytest.raises(ModelUnavailableError, match="BACKGLANCE_TIMEOUT"):
+            chat.text(ASK)
+        assert time.monotonic() - start < 10
+
+
+def test_a_slow_server_that_still_lists_its_models_is_waited_for():
+    with FakeServer(lambda request: time.sleep(1.5) or "A van.") as server:
+        assert server.chat(timeout=6).text(ASK) == "A van."
+        assert len(server.requests) == 1

@@ -12,7 +12,7 @@ import pytest
 from langchain_core.messages import AIMessage, ToolMessage
 from pydantic import BaseModel, Field
 
-from backglance.errors import InputError, ModelError
+from backglance.errors import InputError, ModelError, ModelUnavailableError
 from backglance.models.chat import Chat, open_chat, user
 from backglance.models.embedded import EmbeddedModel
 from backglance.models.usage import metered
@@ -203,3 +203,18 @@ def test_an_adapter_changes_the_weights(tmp_path):
     peft.get_peft_model(plain, config).save_pretrained(tmp_path)
     adapted = open_chat(load_settings(adapter=tmp_path)).model._load().model
     assert not torch.equal(adapted.get_submodule(name).weight, before)
+
+
+def test_closing_ends_a_running_batch():
+    engine = EchoEngine()
+    engine.start.set()
+    chat = chat_over(engine)
+    with ThreadPoolExecutor(1) as pool:
+        caption = pool.submit(chat.text, [user("caption")], background=True)
+        wait_until(lambda: chat.model._busy)
+        chat.close()
+        try:
+            assert isinstance(caption.exception(10), ModelUnavailableError)
+        finally:
+            engine.finish.set()
+    assert engine.finished == []

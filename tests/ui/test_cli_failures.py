@@ -1,6 +1,8 @@
 import os
+import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -11,7 +13,7 @@ from backglance.settings import Settings
 from backglance.ui import terminal
 from support.cli import ROOT, Cli, write_squares
 from support.fakes import colours_in, describe
-from support.server import FakeServer, Status, ToolCall
+from support.server import FakeServer, Hang, Status, ToolCall
 
 APP = [sys.executable, str(ROOT / "app.py")]
 
@@ -171,3 +173,27 @@ def test_doctor_names_what_is_missing(cli, monkeypatch, stopped_url):
     assert result.code == 1 and "BACKGLANCE_HOME" in result.out and "Cannot reach" in result.out
     monkeypatch.setattr("backglance.ui.doctor_command.MODULES", ("not_a_package",))
     assert "not_a_package cannot be imported" in cli("doctor").out
+
+
+WITH_FAKES = """
+import sys
+from backglance import app
+from backglance.graph import shelf
+from support.fakes import fake_models
+shelf.Models = lambda settings: fake_models(settings=settings)
+sys.exit(app.main())
+"""
+
+
+def test_ctrl_c_does_not_wait_for_calls_in_flight(cli):
+    asked = threading.Event()
+    with FakeServer(lambda request: asked.set() or Hang(120)) as server:
+        command = [sys.executable, "-c", WITH_FAKES, "watch", "door.mp4", "--base-url", server.url]
+        process = subprocess.Popen(command, env=os.environ | {"PYTHONPATH": str(ROOT / "tests")})
+        try:
+            assert asked.wait(90)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(30) == 130
+        finally:
+            process.kill()
+    assert cli("watch", "door.mp4", "--json").json["gaps"] == []
