@@ -104,12 +104,16 @@ class Footage:
         if observers and model not in observers:
             log.info(f"Observing {source.name} afresh with {model}. Earlier notes are kept.")
         watched = max(self.memory.mark("glance").through, self.memory.mark("notes").through)
+        observed = old.observed if old else None
+        if self.shelf.method.recipe.takes_notes and source.has_picture:
+            observed = max(self.memory.mark("notes").through, observed or 0.0)
         card = Card(
             id=source.id,
             name=source.name,
             location=source.location,
             duration=self.end,
             watched=max(watched, old.watched if old else 0.0),
+            observed=observed,
             live=source.live,
             image_embedder=settings.image_embedder,
             text_embedder=settings.text_embedder,

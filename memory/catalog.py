@@ -19,11 +19,17 @@ class Card(BaseModel):
     location: str
     duration: float = 0.0
     watched: float = 0.0
+    observed: float | None = None  # How far a model has described it, if one is to.
     live: bool = False
     image_embedder: str
     text_embedder: str
     observers: list[str] = []  # The models that have written notes on this source.
     details: dict[str, Any] = {}  # What the source needs to be opened again.
+
+    @property
+    def awaits_notes(self) -> bool:
+        """Whether some of what was watched still lacks the model's notes."""
+        return not self.live and self.observed is not None and self.observed + 1 < self.watched
 
     def check(self, settings: Settings) -> None:
         """Refuse a store that this version, or these embedding models, would misread."""

@@ -36,4 +36,7 @@ def show_cards(cards: list["Card"]) -> None:
 
 
 def _watched(card: "Card") -> str:
-    return f"{clock(card.watched)} {'live' if card.live else f'of {clock(card.duration)}'}"
+    reach = f"{clock(card.watched)} {'live' if card.live else f'of {clock(card.duration)}'}"
+    if not card.awaits_notes:
+        return reach
+    return f"{reach}, {f'observed to {clock(card.observed)}' if card.observed else 'glanced only'}"

@@ -48,7 +48,7 @@ def build_server(library: Backglance) -> MCPServer[Any]:
     @server.tool(annotations=READS)
     async def list_sources() -> list[dict[str, Any]]:
         """The sources that have been watched, and how many seconds of each."""
-        fields = {"id", "name", "location", "duration", "watched", "live"}
+        fields = {"id", "name", "location", "duration", "watched", "observed", "live"}
         return [card.model_dump(include=fields) for card in await _in_thread(library.sources)]
 
     @server.tool(annotations=ToolAnnotations(destructive_hint=False, idempotent_hint=True))

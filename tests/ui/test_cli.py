@@ -157,3 +157,11 @@ def test_a_flag_beats_a_variable_which_beats_the_file(cli, monkeypatch):
 def test_a_start_puts_citations_on_the_wall_clock(cli):
     words = ("ask", "my door.mp4", "What is there?", "--method", "recent")
     assert "recorded 2024-05-06 09:30:0" in cli(*words, "--start", "2024-05-06 09:30").out
+
+
+def test_list_tells_a_glance_from_a_watch(cli):
+    for flags, told in [("--quick", ", glanced only"), ("--until=4", ", observed to 0:04")]:
+        cli("watch", "my door.mp4", flags)
+        assert f"0:08 of 0:08{told}" in cli("list").out
+    cli("watch", "my door.mp4")
+    assert "0:08 of 0:08  " in cli("list").out

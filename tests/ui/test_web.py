@@ -108,6 +108,17 @@ def test_looking_at_a_half_watched_source_watches_no_more(squares):
     assert (listing["state"], listing["watched"]) == ("paused", 5)
 
 
+def test_a_source_that_was_only_glanced_at_can_be_resumed(squares):
+    glanced = library()
+    video = glanced.open(squares)
+    video.watch(quick=True)
+    source = f"/api/sources/{video.source.id}"
+    with serving(glanced) as site:
+        assert site.get(source).json()["state"] == "paused"
+        site.post(f"{source}/watch")
+        site.until(source, lambda listing: listing["state"] == "ready")
+
+
 def test_polling_computes_nothing_twice(site, squares, monkeypatch):
     source, calls = site.add(squares), []
 

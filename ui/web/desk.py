@@ -119,6 +119,7 @@ class Desk:
             return None
         watched = max(card.watched, 0.0) if card else 0.0
         whole = not facts.live and watched + 1 > facts.duration
+        whole = whole and not (card and card.awaits_notes)
         listing = Listing(
             id=id,
             name=facts.name,
