@@ -1,12 +1,12 @@
 """Standing conditions: screened with the glance, confirmed by the model, fired once each time."""
 
+import json
 import logging
 import math
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from datetime import datetime
 
-from langchain_core.runnables.config import ContextThreadPoolExecutor
 from pydantic import BaseModel
 
 from backglance.errors import ModelError
@@ -16,6 +16,7 @@ from backglance.prompts import render
 from backglance.video.clock import clock
 from backglance.video.source import FootageGone
 from backglance.watch.job import Job
+from backglance.watch.notes import workers
 from backglance.watch.screening import Cue, cues, every_second
 from backglance.watch.trigger import Trigger
 
@@ -40,7 +41,7 @@ def scan(
 ) -> Generator[Alert]:
     """Alerts from `since` on. Each horizon says that memory has got that far."""
     reached, began, polled = None, job.source.duration, time.monotonic()
-    with ContextThreadPoolExecutor(min(len(triggers), job.models.chat.concurrency)) as pool:
+    with workers(job) as pool:
         for horizon in horizons:
             waiting_since, polled = polled, time.monotonic()
             if horizon < since or horizon == reached or not job.source.parts:
@@ -56,8 +57,8 @@ def scan(
                 due = [pair for pair in zip(triggers, row, strict=True) if pair[0].wants(pair[1])]
                 yield from filter(None, pool.map(lambda pair: _check(job, *pair), due))
             if skipped:
-                times = f"{clock(skipped[0])} to {clock(skipped[-1])}"
-                log.warning(f"The model cannot keep up: no alerts were checked from {times}.")
+                missed = Span(skipped[0], skipped[-1])
+                _unchecked(job, triggers, missed, "The model cannot keep up.")
             reached = horizon
 
 
@@ -81,7 +82,7 @@ def _check(job: Job, trigger: Trigger, cue: Cue) -> Alert | None:
     except ModelError as error:
         if not job.source.live:
             raise
-        log.warning(f"No alert could be checked at {clock(cue.time)}: {error}")
+        _unchecked(job, [trigger], Span(cue.time, cue.tick), str(error))
         return None
     if not trigger.fires(cue, belief):
         return None
@@ -94,6 +95,17 @@ def _check(job: Job, trigger: Trigger, cue: Cue) -> Alert | None:
         text=" ".join(filter(None, [cue.written, cue.said])),
         recorded=job.source.wall_time(cue.time),
     )
+
+
+def _unchecked(job: Job, triggers: Sequence[Trigger], span: Span, reason: str) -> None:
+    """Say so, and keep it on record: no alert then does not mean that nothing happened."""
+    log.warning(f"Alerts were not checked from {clock(span.start)} to {clock(span.end)}. {reason}")
+    conditions = [trigger.condition for trigger in triggers]
+    line = {"conditions": conditions, "start": span.start, "end": span.end, "reason": reason}
+    folder = job.memory.store.folder / "alerts"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with (folder / "unchecked.jsonl").open("a") as file:
+        file.write(f"{json.dumps(line)}\n")
 
 
 def confirm(job: Job, trigger: Trigger, cue: Cue) -> float:

@@ -12,9 +12,13 @@ from backglance.watch.summaries import TOKENS_A_WORD
 
 
 def unmerged(job: Job) -> range:
-    """Places of the episodes that are ready to join the forest: those before any blank one."""
+    """Places of the episodes that are ready to join the forest: those before any blank one.
+
+    A live source's blanks are never filled, so they join as they are.
+    """
     episodes = job.memory.view(min(job.until, job.memory.mark("notes").through))["episodes"]
-    ready = int(episodes.blank.argmax()) if episodes.blank.any() else len(episodes)
+    waiting = episodes.blank.any() and not job.source.live
+    ready = int(episodes.blank.argmax()) if waiting else len(episodes)
     return range(job.memory.mark("forest").state.get("leaves", 0), ready)
 
 
@@ -48,7 +52,8 @@ def _parent(job: Job, first: Record, second: Record, known_at: float) -> Record:
         end=second.end,
         known_at=known_at,
         text=_retold(job, first, second)
-        or f"{shorten(first.text, half)} {shorten(second.text, half)}",
+        or f"{shorten(first.text, half)} {shorten(second.text, half)}".strip()
+        or "Not described.",
         children=[first.id, second.id],
         data={"level": level, "keyframes": forest.merged_keyframes(first, second)},
     )
@@ -56,6 +61,8 @@ def _parent(job: Job, first: Record, second: Record, known_at: float) -> Record:
 
 def _retold(job: Job, first: Record, second: Record) -> str:
     """Empty if the call fails: the children's own words then stand in, and the forest grows on."""
+    if not (first.text and second.text):  # The model would invent the missing half.
+        return ""
     words = job.recipe.summary_words
     request = [user(render("merge", first=first.text, second=second.text, words=words))]
     try:

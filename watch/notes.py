@@ -37,12 +37,12 @@ class Tick:
 
 def take_notes(job: Job, horizon: float, ended: bool) -> None:
     """Bring the notes up to `horizon`, which is the source's end if `ended`."""
-    with _workers(job) as pool, Batcher(job, "notes") as batcher:
+    with workers(job) as pool, Batcher(job, "notes") as batcher:
         NoteTaker(job, horizon, pool, batcher).run(ended)
 
 
 @contextmanager
-def _workers(job: Job) -> Iterator[ContextThreadPoolExecutor]:
+def workers(job: Job) -> Iterator[ContextThreadPoolExecutor]:
     """A few more than the model takes at once, so that frames are decoded while it works."""
     pool = ContextThreadPoolExecutor(job.models.chat.concurrency * 5 // 4)
     try:
@@ -158,7 +158,7 @@ def fill_gaps(job: Job) -> None:
         observation = observe(job, moment, blank.data["previous"], snapshot(view))
         return [weighed(job, observation, view["observations"].latest(HISTORY))]
 
-    with _workers(job) as pool:
+    with workers(job) as pool:
         # Observations first, so that the episodes above them are told from whole notes.
         for _, layer in groupby(failed_notes(job), lambda blank: blank.layer):
             while calls := [pool.submit(again, blank) for blank in islice(layer, LAG)]:

@@ -51,7 +51,7 @@ def outline(job: Job, view: View, span: Span) -> tuple[Record, list[Record]]:
 def summarise(job: Job, episode: Record, notes: Sequence[Record]) -> list[Record]:
     """The finished episode, then what hangs on it. If the call fails the episode is blank."""
     try:
-        if job.is_late(episode.known_at):  # Not blank, which would halt the forest for good.
+        if job.is_late(episode.known_at):
             summary = EpisodeSummary(summary=episode.text or "Not described.")
         elif job.recipe.summary_frames:
             summary = _ask_for_summary(job, episode, notes)
