@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
 override VIDEO := $(value VIDEO)
 export VIDEO FOOTAGE
 
-.PHONY: demo test lint studio bench speed footage constraints
+.PHONY: demo test test-extras lint studio bench speed footage constraints
 
 demo: .venv/installed
 ifeq ($(VIDEO),)
@@ -18,6 +18,10 @@ endif
 
 test: .venv/installed-dev
 	$(BIN)/pytest $(ARGS)
+
+test-extras: .venv/installed-dev
+	$(INSTALL) '.[ray,train]'
+	$(BIN)/pytest -m 'cluster or training' $(ARGS)
 
 lint: .venv/installed-dev
 	@mkdir -p .venv/typing && ln -sfn ../.. .venv/typing/backglance

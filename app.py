@@ -27,6 +27,7 @@ COMMANDS = {
     "mcp": "offer the library to an assistant, over MCP",
     "doctor": "check the installation and the model",
     "eval": "run a benchmark",
+    "train": "teach a model when to call which tool",
 }
 
 # The API key has no flag, since other users of a machine can read a command line.

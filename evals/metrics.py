@@ -90,6 +90,22 @@ def cost(records: Sequence[Record], watches: Sequence[Watch]) -> dict[str, float
     return {name: None if value is None else round(value, 3) for name, value in figures.items()}
 
 
+def tool_use(records: Iterable[Record]) -> dict[str, dict[str, float]]:
+    """Calls a question, of any tool and of each, by kind of question or by task."""
+    asked: Counter[str] = Counter()
+    calls: dict[str, Counter[str]] = {}
+    for record in records:
+        used = [step["tool"] for step in record.answer.get("trace", ()) if step["tool"]]
+        for section, _, kind in (tag.partition(":") for tag in record.sample.tags):
+            if section in ("kinds", "tasks") and not record.error:
+                asked[kind] += 1
+                calls.setdefault(kind, Counter()).update({"any tool": len(used), **Counter(used)})
+    return {
+        kind: {tool: round(count / asked[kind], 3) for tool, count in counts.items()}
+        for kind, counts in calls.items()
+    }
+
+
 def habits(records: Sequence[Record]) -> dict[str, dict[str, int]]:
     """How many questions took each route through the graph, used each tool, and ended each way."""
     counts: dict[str, Counter[str]] = {name: Counter() for name in ("routes", "tools", "statuses")}

@@ -49,11 +49,13 @@ def run_report(
 
     first, *others = results
     pairs = [(_parent(other, results) or first, other, marks[other]) for other in others]
+    tool_use = {method: metrics.tool_use(records) for method, records in results.items()}
     if against:
-        pairs += [
-            (ours, f"{theirs} in {against.path}", _marks(against.records(theirs).values()))
-            for ours, theirs in counterparts(list(results), against)
-        ]
+        ids = {sample.id for sample in samples}
+        for ours, theirs in counterparts(list(results), against):
+            name, earlier = f"{theirs} in {against.path}", against.records(theirs).values()
+            pairs.append((ours, name, _marks(earlier)))
+            tool_use[name] = metrics.tool_use(r for r in earlier if r.sample.id in ids)
     overall = dataset.averages.get("overall", POOLED)
     report = {
         "dataset": dataset.title,
@@ -62,6 +64,7 @@ def run_report(
         "videos_with_subtitles": len({sample.video for sample in samples if sample.subtitles}),
         **folder.manifest(),
         "methods": methods,
+        "tool_use": tool_use,
         "paired": [
             {"method": ours, "minus": theirs, **paired}
             for ours, theirs, their_marks in pairs

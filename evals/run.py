@@ -40,9 +40,12 @@ def select(
         samples = [sample for sample in samples if wanted & _tag_names(sample)]
     if limit is None:
         return samples
-    # Files are sorted by task. Whole videos in a fixed shuffle are a fairer sample, and as cheap.
-    videos = sorted(by_video(samples), key=lambda of: hashlib.sha256(of[0].id.encode()).digest())
-    return [sample for video in videos for sample in video][:limit]
+    return [sample for video in shuffled_videos(samples) for sample in video][:limit]
+
+
+def shuffled_videos(samples: Sequence[Sample]) -> list[list[Sample]]:
+    """Files are sorted by task. Whole videos in a fixed shuffle are a fairer sample."""
+    return sorted(by_video(samples), key=lambda of: hashlib.sha256(of[0].id.encode()).digest())
 
 
 def _tag_names(sample: Sample) -> set[str]:

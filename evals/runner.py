@@ -48,9 +48,9 @@ def evaluate_video(
         keep(record)
 
     try:
-        video, watch = _watch(library, samples, protocol)
+        video, watch = watch_for(library, samples, protocol)
     except Exception as error:
-        reason = _failure(error)
+        reason = failure(error)
         for sample in samples:
             finish(Record(sample=sample, error=reason))
         return records
@@ -66,9 +66,9 @@ def evaluate_video(
             recap = "" if thread else _recap(earlier, protocol)
             asked = sample.model_copy(update={"question": recap + sample.question})
             try:
-                record = _ask(library, video, asked, protocol, watch.duration, thread)
+                record = ask_sample(library, video, asked, protocol, watch.duration, thread)
             except Exception as error:
-                record = Record(sample=sample, error=_failure(error))
+                record = Record(sample=sample, error=failure(error))
             earlier.append(record.model_copy(update={"sample": sample}))
             finish(earlier[-1])
 
@@ -102,16 +102,20 @@ def _needs(sample: Sample) -> float:
     return math.inf if sample.at is None else sample.at
 
 
-def _watch(
+def open_for(library: "Backglance", sample: Sample, protocol: Protocol) -> "Video":
+    cues = None
+    if protocol.hearing and sample.subtitles:
+        cues = read_cues(sample.subtitles, sample.subtitles_start, sample.video)
+    return library.open(sample.video, subtitles=cues)
+
+
+def watch_for(
     library: "Backglance", samples: Sequence[Sample], protocol: Protocol
 ) -> tuple["Video", Watch]:
     first = samples[0]
-    cues = None
-    if protocol.hearing and first.subtitles:
-        cues = read_cues(first.subtitles, first.subtitles_start, first.video)
     until = max(map(_needs, samples))
     started = time.perf_counter()
-    video = library.open(first.video, subtitles=cues)
+    video = open_for(library, first, protocol)
     report = video.watch(until=None if until == math.inf else until)
     return video, Watch(
         video=first.video,
@@ -123,7 +127,7 @@ def _watch(
     )
 
 
-def _ask(
+def ask_sample(
     library: "Backglance",
     video: "Video",
     sample: Sample,
@@ -187,7 +191,7 @@ def _recap(earlier: Sequence[Record], protocol: Protocol) -> str:
     return "\n".join(lines) if earlier else ""
 
 
-def _failure(error: Exception) -> str:
+def failure(error: Exception) -> str:
     """One bad video or question must not end a run of days, unless nothing can work."""
     if isinstance(error, ModelUnavailableError):
         raise error

@@ -120,8 +120,27 @@ def tables(report: Report) -> list[Table]:
                 table(f"{n.capitalize()}, questions", counted(n))
                 for n in ("statuses", "tools", "routes")
             ),
+            _tool_use(report["tool_use"]),
         ]
     return [table for table in found if table.rows]
+
+
+def _tool_use(columns: dict[str, dict[str, dict[str, float]]]) -> Table:
+    used = {
+        (kind, tool)
+        for kinds in columns.values()
+        for kind, tools in kinds.items()
+        for tool, calls in tools.items()
+        if calls
+    }
+    rows = [
+        [
+            f"{kind}: {tool}",
+            *(_number(of[kind].get(tool, 0.0) if kind in of else None) for of in columns.values()),
+        ]
+        for kind, tool in sorted(used)
+    ]
+    return Table("Tool calls a question", ["", *columns], rows)
 
 
 def _paired(pairs: list[dict[str, Any]]) -> Table:

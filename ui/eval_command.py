@@ -2,17 +2,17 @@
 
 import argparse
 import json
-import sys
-import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from backglance.errors import InputError
+from backglance.ui.terminal import ProgressDisplay, plain, status, tell
+from backglance.ui.watch_command import add_ray, sources_done
 
 if TYPE_CHECKING:
-    from backglance.api import Backglance, Progress
+    from backglance.api import Backglance
+    from backglance.evals.cluster import Cluster
     from backglance.evals.datasets.dataset import Dataset
     from backglance.evals.folder import RunFolder
     from backglance.evals.report import Report
@@ -24,15 +24,19 @@ DATASET_NAMES = (
     *("longvideobench", "egoschema", "custom"),
 )
 SERVER_JOBS = 16
-PROGRESS_SECONDS = 30
+
+
+def add_dataset(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("dataset", metavar="DATASET", type=str.lower, choices=DATASET_NAMES, help="%(choices)s")
+    add("path", metavar="PATH", type=Path, help="the annotation file, or its folder")
+    add("--videos", metavar="DIR", type=Path, help="the videos (default: beside the annotations)")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     names: dict[str, Any] = {"action": "extend", "type": _names, "metavar": "NAME,..."}
-    add("dataset", metavar="DATASET", type=str.lower, choices=DATASET_NAMES, help="%(choices)s")
-    add("path", metavar="PATH", type=Path, help="the annotation file, or its folder")
-    add("--videos", metavar="DIR", type=Path, help="the videos (default: beside the annotations)")
+    add_dataset(parser)
     add("--out", metavar="DIR", type=Path, help="the run to start or resume (default: out/DATASET)")
     add("--method", **names, help="methods to compare; the first is paired with each other")
     add("--ablate", **names, help="add a column for each ablation; A+B combines two")
@@ -58,6 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=_count,
         help=f"questions at once (default: {SERVER_JOBS} on a server, 1 on the embedded model)",
     )
+    add_ray(parser)
     add("--against", metavar="DIR", type=Path, help="pair the results with those of another run")
     add("--score", metavar="RESULTS", type=Path, help="score official result files; run nothing")
     add("--json", action="store_true", help="print the report as JSON")
@@ -70,7 +75,7 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
     dataset = DATASETS[args.dataset]
     samples = dataset.load(args.path, args.videos)
     if args.score:
-        if unused := [f for f in ("only", "limit", "against", "out") if getattr(args, f)]:
+        if unused := [f for f in ("only", "limit", "against", "out", "ray") if getattr(args, f)]:
             raise InputError(f"--{unused[0]} belongs to a run, and does not go with --score.")
         report = score_report(dataset, samples, args.score)
     else:
@@ -88,6 +93,7 @@ def _evaluate(
     args: argparse.Namespace, overrides: dict[str, Any], dataset: "Dataset", loaded: list["Sample"]
 ) -> "Report":
     from backglance.api import Backglance
+    from backglance.evals.cluster import connect
     from backglance.evals.files import write_json
     from backglance.evals.folder import RunFolder
     from backglance.evals.page import render_page
@@ -111,14 +117,16 @@ def _evaluate(
             raise InputError(f"{against.path} is a run of another dataset.")
 
     with ExitStack() as stack:
+        stack.callback(status, "")
+        cluster = stack.enter_context(connect(args.ray, sources_done)) if args.ray else None
         libraries: dict[str, Backglance] = {}
-        shared: dict[str, Any] = {"on_progress": _now_and_then()}
+        shared: dict[str, Any] = {"on_progress": ProgressDisplay()}
         for name, variant in rows.items():
             library = stack.enter_context(Backglance(**overrides | variant | shared))
             libraries[name], shared = library, shared | {"models": library.models}
         _check_videos([s for name in rows for s in folder.unanswered(name, samples)], samples)
         stack.enter_context(folder.claim(describe(args.dataset, library, protocol)))
-        _ask_all(libraries, samples, protocol, jobs, folder)
+        _ask_all(libraries, samples, protocol, jobs, folder, cluster)
 
         results = {}
         for name in rows:
@@ -129,7 +137,7 @@ def _evaluate(
         report = run_report(dataset, folder, results, available, against)
         write_json(folder.path / "report.json", report)
         (folder.path / "report.html").write_text(render_page(report), "utf-8")
-    _tell(f"Report: {folder.path / 'report.html'}")
+    tell(f"Report: {folder.path / 'report.html'}")
     return report
 
 
@@ -139,7 +147,7 @@ def _check_videos(to_ask: list["Sample"], samples: list["Sample"]) -> None:
     if len(missing) == len(videos):
         raise InputError(f"No video was found, such as {missing[0]}. Name their folder: --videos.")
     if missing:
-        _tell(f"{len(missing)} of {len(videos)} videos are missing, such as {missing[0]}.")
+        tell(f"{len(missing)} of {len(videos)} videos are missing, such as {missing[0]}.")
 
 
 def _ask_all(
@@ -148,6 +156,7 @@ def _ask_all(
     protocol: "Protocol",
     jobs: int,
     folder: "RunFolder",
+    cluster: "Cluster | None",
 ) -> None:
     from functools import partial
     from itertools import count
@@ -158,11 +167,11 @@ def _ask_all(
     def keep(name: str, asked: "count[int]", result: Record | Watch) -> None:
         folder.add(name, result)
         if isinstance(result, Watch):
-            _tell(f"{name}: {result.video.name} is ready after {result.seconds:.0f} s")
+            tell(f"{name}: {result.video.name} is ready after {result.seconds:.0f} s")
         else:
             mark = "right" if result.correct else "wrong" if result.sample.key else "answered"
             outcome = f"failed: {result.error}" if result.error else mark
-            _tell(f"{name} {next(asked)}/{len(samples)}: {result.sample.id} {outcome}")
+            tell(f"{name} {next(asked)}/{len(samples)}: {result.sample.id} {outcome}")
 
     work = {name: todo for name in libraries if (todo := folder.unanswered(name, samples))}
     if work:
@@ -170,20 +179,13 @@ def _ask_all(
     for name in libraries:
         todo = work.get(name, [])
         done = len(samples) - len(todo)
-        _tell(f"{name}: {len(todo)} to ask" + f", {done} kept from {folder.path}" * bool(done))
-        run_method(libraries[name], todo, protocol, jobs, partial(keep, name, count(done + 1)))
-
-
-def _now_and_then() -> Callable[["Progress"], None]:
-    told = time.monotonic()
-
-    def tell(progress: "Progress") -> None:
-        nonlocal told
-        if time.monotonic() - told >= PROGRESS_SECONDS:
-            told = time.monotonic()
-            _tell(f"Watching ({progress.stage}): {progress.done:.0f} of {progress.total:.0f} s")
-
-    return tell
+        tell(f"{name}: {len(todo)} to ask" + f", {done} kept from {folder.path}" * bool(done))
+        keep_next = partial(keep, name, count(done + 1))
+        if cluster:
+            for result in cluster.evaluate(libraries[name].settings, todo, protocol, jobs):
+                keep_next(result)
+        else:
+            run_method(libraries[name], todo, protocol, jobs, keep_next)
 
 
 def _print(report: "Report") -> None:
@@ -197,24 +199,16 @@ def _print(report: "Report") -> None:
     if not console.is_terminal:
         console.width = 1000  # A file or a pipe has no edge to wrap at.
     for line in heading(report):
-        console.print(_plain(line), soft_wrap=True)
+        console.print(plain(line), soft_wrap=True)
     for table in tables(report):
         grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for index, name in enumerate([table.title, *table.header[1:]]):
-            grid.add_column(_plain(name), justify="right" if index else "left", overflow="fold")
+            grid.add_column(plain(name), justify="right" if index else "left", overflow="fold")
         for row in table.rows:
-            grid.add_row(*map(_plain, row))
+            grid.add_row(*map(plain, row))
         console.print("", grid)
     for note in report["notes"]:
-        console.print(f"\n{_plain(note)}", soft_wrap=True)
-
-
-def _tell(message: str) -> None:
-    sys.stderr.write(_plain(message) + "\n")
-
-
-def _plain(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)
+        console.print(f"\n{plain(note)}", soft_wrap=True)
 
 
 def _names(text: str) -> list[str]:

@@ -1,0 +1,44 @@
+"""What runs on a test cluster's workers: the real task, on the fake models."""
+
+import os
+import time
+from pathlib import Path
+
+from backglance.evals.cluster import on_worker
+from backglance.graph import shelf
+from support.fakes import describe, fake_models
+
+
+def choose_by_sight(request):
+    reply = describe(request)
+    if request.schema == "Verdict" and "blue" in reply["text"]:
+        reply["choice"] = "C"
+    return reply
+
+
+def wait_for(flag, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not flag.exists():
+        assert time.monotonic() < deadline, f"{flag.name} never happened"
+        time.sleep(0.05)
+
+
+def on_fake_worker(settings, work, items):
+    """The doomed node hangs in a model call. The other waits for its end, so both have work."""
+    flags = Path(os.environ["CLUSTER_FLAGS"])
+
+    def reply(request):
+        if "CLUSTER_DOOMED" not in os.environ:
+            wait_for(flags / "killed")
+        elif request.schema == "EpisodeSummary":
+            (flags / "midway").touch()
+            time.sleep(120)
+        return choose_by_sight(request)
+
+    def load(settings):
+        with (flags / "loads").open("a") as loads:
+            print(os.getpid(), file=loads)
+        return fake_models(reply, keep=False)
+
+    shelf.Models = load
+    return on_worker(settings, work, items)
