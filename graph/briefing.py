@@ -42,12 +42,17 @@ def times_of(start: float, end: float) -> str:
 def labelled(case: Case, pieces: Sequence[Evidence], among: Sequence[Evidence]) -> list[Part]:
     """The pieces in time order, each under its label."""
     parts: list[Part] = []
+    # All lines together take about a fifth of the context, at four characters a token.
+    lines = sum(bool(piece.text) for piece in among)
+    longest = min(LONGEST_LINE, int(0.8 * case.chat.context / max(lines, 1)))
     for piece, image in case.lens.show(sorted(pieces, key=lambda piece: piece.moment)):
         when = f"{times_of(piece.start, piece.end)} ({piece.moment:.1f} s)"
-        words = json.dumps(shorten(piece.text, LONGEST_LINE), ensure_ascii=False)
+        words = json.dumps(shorten(piece.text, longest), ensure_ascii=False)
         heading = (
             f"[{label_of(piece, among)}] {NAMES[piece.kind]}{', zoomed' if piece.zoom else ''}"
         )
+        if piece.kind == "frame" and piece.start < piece.end:
+            when += ", one picture from a stretch that a scan marked"
         parts.append(f"{heading}, {when}: {words if piece.text else ''}\n")
         parts += [] if image is None else [image]
     return parts
@@ -72,5 +77,6 @@ def briefing(case: Case, state: State, pieces: Sequence[Evidence]) -> list[Part]
         contract=contract_text(case, state),
         context=state.get("context", []),
         proposal=finding.text if finding else "",
+        scanned=times_of(scene.start, scene.end) if (scene := state.get("scene")) else "",
     )
     return [head + "\n", *labelled(case, pieces, all_evidence(state)), question_text(case) + "\n"]

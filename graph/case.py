@@ -9,11 +9,11 @@ from backglance.graph.results import Step
 from backglance.graph.shelf import Footage
 from backglance.graph.state import Request
 from backglance.models.chat import Chat
+from backglance.models.fitting import PIXELS_PER_TOKEN
 from backglance.models.usage import metered
 from backglance.tools.lens import Lens
 from backglance.watch.watcher import view_at
 
-PIXELS_A_TOKEN = 32 * 32
 SMALL_FRAMES, MOST_FRAMES = 3, 48
 
 
@@ -35,12 +35,14 @@ class Case:
         view = view_at(self.footage.job(), request.at, request.since)
         return Lens(self.footage.source, view, self.models, method.layers, method.frame_size)
 
-    @property
+    @cached_property
     def frame_budget(self) -> int:
         """How many frames one prompt may hold: half of the context's worth."""
         if not self.capable:
             return SMALL_FRAMES
-        tokens = self.method.frame_size**2 * 9 / 16 / PIXELS_A_TOKEN
+        size = self.method.frame_size
+        seen = self.lens.pictures([self.request.at], size).values()
+        tokens = max((image.size / 3 for image in seen), default=size**2) / PIXELS_PER_TOKEN
         return max(4, min(int(self.chat.context / 2 / tokens), MOST_FRAMES))
 
     @contextmanager

@@ -15,6 +15,7 @@ from backglance.memory.words import shorten
 from backglance.models.chat import user
 from backglance.prompts import render
 from backglance.tools.evidence import Evidence
+from backglance.tools.occurrences import nth
 
 SUMMARY_LENGTH = 1800
 # "That" and "one" only where they stand for a thing, and not in "a dog that jumps" or "one dog".
@@ -58,8 +59,8 @@ def followed_up(case: Case, contract: Contract) -> Contract:
     }
     lists = (turn.data["cited"] for turn in reversed(turns) if turn.data["listed"])
     listed: list[list[float]] = next(lists, [])
-    if picks_one(case) and 0 < abs(contract.ordinal) <= len(listed):
-        start, end = sorted(listed)[contract.ordinal - (contract.ordinal > 0)]
+    if picks_one(case) and (picked := nth(sorted(listed), contract.ordinal)):
+        start, end = picked
         changes |= {"start": start, "end": end, "ordinal": 0, "subject": ""}
     elif cited and re.search(r"\b(?:then|next|after(?:wards| that))\b", question):
         changes |= {"start": cited[0][1], "end": cited[0][1] + 8, "relation": "none", "anchor": ""}

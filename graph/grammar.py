@@ -38,6 +38,10 @@ def is_about_coming_and_going(text: str) -> bool:
     return bool(re.search(COMING_AND_GOING, text.lower()))
 
 
+def is_english(asked: str) -> bool:
+    return bool(re.search(rf"\b(?:{ASKING}|the|of|any|find|show|count)\b", asked))
+
+
 def target_of(asked: str) -> str:
     """The question as a description: "when does the dog jump" becomes "the dog jump"."""
     opening = (

@@ -11,35 +11,35 @@ NEXT = 8.0  # Seconds that count as just before or just after.
 CLEAR = 5.0  # Logits between a thing's best frame and its worst, if it really comes and goes.
 
 
-def narrow(lens: Lens, contract: Contract) -> Span:
-    span = lens.span(contract.start, contract.end)
+def narrow(lens: Lens, contract: Contract, trust_setting: bool = True) -> Span:
+    """A scan covers the whole range, unless it is told to keep to the scene that was named."""
+    asked = span = lens.span(contract.start, contract.end)
     if contract.scope == "now":
         return lens.span(span.end - PRESENT * (4 if contract.kind == "said" else 1), span.end)
-    if contract.setting or not _needs_every_scene(contract):
+    anchored = contract.relation != "none" and contract.anchor
+    everywhere = contract.strategy in ("scan", "overview")
+    if (contract.setting and (trust_setting or not everywhere)) or not (everywhere or anchored):
         sought = f"{contract.target} {contract.anchor}".strip()
-        span = find_scene(lens, contract.setting, sought, span, spoken=contract.kind == "said")
-    if contract.relation != "none" and contract.anchor:
+        span = find_scene(lens, contract.setting, sought, asked, spoken=contract.kind == "said")
+    if anchored and (trust_setting or not everywhere):
         return _beside_event(lens, contract, span)
     if contract.ordinal and contract.kind in ("look", "written", "direction"):
         return _nth(lens, contract, span)
     return span
 
 
-def _needs_every_scene(contract: Contract) -> bool:
-    everywhere = contract.kind in ("summary", "times", "order") or contract.strategy == "overview"
-    return everywhere or (contract.kind == "when" and contract.ordinal != 0)
-
-
 def _beside_event(lens: Lens, contract: Contract, scene: Span) -> Span:
-    """An event's edges are vague, so the stretch beside it starts inside it."""
     event = pick(occurrences(lens, contract.anchor, scene), contract.ordinal)
     if event is None or contract.relation == "during":
         return scene if event is None else _within(scene, event.span.start - 3, event.span.end + 3)
-    reach = NEXT if contract.kind == "look" else scene.end - scene.start
+    length = scene.end - scene.start
+    reach = NEXT if contract.kind == "look" else length
+    # A run that fills much of its scene is the background, and only its peak is the event.
+    vague = event.span.end - event.span.start > 0.4 * length
     if contract.relation == "after":
-        start = min(event.span.end, event.peak + NEXT / 2)
+        start = event.peak + 1 if vague else event.span.end
         return _within(scene, start, start + reach)
-    end = max(event.span.start, event.peak - NEXT / 2)
+    end = (event.peak if vague else event.span.start) - 0.001
     return _within(scene, end - reach, end)
 
 

@@ -30,9 +30,10 @@ class Branch:
         return f'{self.name} ({times_of(self.span.start, self.span.end)}): "{text}"'
 
 
-def outline_of(lens: Lens, target: str) -> Branch:
+def outline_of(lens: Lens, target: str, asked: Span) -> Branch:
     """Bounded for any length: neighbours share a super event, which keeps its nearest episodes."""
-    found, cue = chapters(lens.view), lens.query(target).meaning
+    cue, every = lens.query(target).meaning, chapters(lens.view)
+    found = [c for c in every if c.span.end > asked.start and c.span.start <= asked.end] or every
     episodes = lens.view["episodes"]
     nearness = dict(zip(episodes.start.tolist(), episodes.similarity(cue).tolist(), strict=True))
     root = Branch("", lens.view.span, "")

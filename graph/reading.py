@@ -19,7 +19,9 @@ from backglance.prompts.times import without_times
 from backglance.tools.evidence import Evidence
 from backglance.video.clock import clock
 
-LABEL = re.compile(r"[\[(]?\bE(\d+)\b[\])]?")
+LABEL = re.compile(r"\bE(\d+)\b")
+POINTER = re.compile(r"[\[(](?:E\d+\W{0,3}(?:(?:and|to) )?)+[\])]")  # A bare E45 may be on a sign.
+QUOTATION = re.compile(r"[\"“]([^\"“”]{1,200})[\"”]")
 SMALL_LINES, SMALL_LINE = 6, 300
 SMALL_OUTLINE, SMALL_TOKENS = 6000, 24
 
@@ -27,27 +29,30 @@ SMALL_OUTLINE, SMALL_TOKENS = 6000, 24
 def read_capably(case: Case, state: State) -> Finding:
     """The model writes the answer and points at labels; code turns those into times."""
     request, evidence = case.request, all_evidence(state)
-    results = [f"{use.name}: {use.result}\n" for uses in state["rounds"] for use in uses]
+    results = [
+        f"{use.name} {use.arguments}: {use.result}\n" for uses in state["rounds"] for use in uses
+    ]
     prompt = user(
         *briefing(case, state, evidence), *results, render("answer", options=request.options)
     )
     verdict = case.chat.parse([prompt], Verdict, think=True)
 
-    def labelled(label: re.Match[str]) -> list[Evidence]:
-        piece = evidence[int(label[1]) - 1 : int(label[1])] if int(label[1]) else []
-        return [one for one in piece if one in case.lens.shown]
+    def labelled(text: str) -> list[Evidence]:
+        named = (evidence[n - 1] for n in map(int, LABEL.findall(text)) if 0 < n <= len(evidence))
+        return [piece for piece in named if piece in case.lens.shown]
 
-    pointed = LABEL.finditer(" ".join([*verdict.evidence, verdict.text]))
-    cited = [piece for label in pointed for piece in labelled(label)]
-    text = LABEL.sub(
-        lambda label: "".join(f"[{times_of(p.start, p.end)}]" for p in labelled(label)),
-        without_times(verdict.text, _quotable(case, evidence)),
+    cited = labelled(" ".join([*verdict.evidence, *POINTER.findall(verdict.text)]))
+    read = " ".join(QUOTATION.findall(verdict.text))  # Such as a clock that OCR missed.
+    text = POINTER.sub(
+        lambda labels: " ".join(f"[{times_of(p.start, p.end)}]" for p in labelled(labels[0])),
+        without_times(verdict.text, f"{_quotable(case, evidence)} {read}"),
     )
+    unfounded = verdict.status == "answered" and evidence and not cited
     letters = list(ascii_uppercase[: len(request.options)])
     choice = verdict.choice.strip(" (").upper()[:1]
     return Finding(
         text=text.strip(),
-        status=verdict.status,
+        status="unsure" if unfounded else verdict.status,
         evidence=cited,
         count=verdict.count,
         scores=[float(one == choice) for one in letters] if choice in letters else None,

@@ -12,6 +12,8 @@ from backglance.graph.grammar import (
     AUXILIARY,
     FILM,
     events_of,
+    is_about_coming_and_going,
+    is_english,
     ordinal_of,
     split_setting,
     subject_of,
@@ -21,6 +23,12 @@ from backglance.memory.words import terms
 from backglance.prompts.questions import EvidenceKind, Relation, Scope, Strategy
 
 NOW = r"\b(?:right now|just now|now|currently|at the moment|at present|at this (?:moment|point))\b"
+SO_FAR = r"\b(?:up (?:to|until)|until|till|by) now\b"
+POLITE = (
+    r"^(?:(?:please|hey|ok|so|and),? )*(?:(?:can|could|would) you (?:please )?(?!see|hear))?"
+    r"(?:tell me (?!when|if|as soon)|give me an? )?|,? please$"
+)
+ACCUMULATING = r"\b(?:in (?:all|total)|so far|altogether|different)\b"
 WAITING = r"^(?:tell|let|alert|notify|warn) me (?:know )?(?:when|if|as soon as)\b ?"
 SPEAKING = (
     r"says?|said|saying|tells?|told|mention\w*|speak\w*|spoken?|talk\w* about|hear\w*|explain\w*"
@@ -37,9 +45,12 @@ WRITING = (
 )
 # The first that fits decides.
 KINDS: list[tuple[EvidenceKind, str]] = [
-    ("summary", rf"^(?:summari[sz]e|recap|describe the {FILM})|\bmain (?:idea|topic|point)\b"),
+    (
+        "summary",
+        rf"^(?:summar\w+|recap|tl;?dr|describe th\w+ {FILM})|\bmain (?:idea|topic|point)\b",
+    ),
     ("summary", rf"^what(?:'?s| is| was) (?:this|it|(?:the|this) {FILM})(?: all)? about$"),
-    ("summary", r"^what (?:has )?happen(?:ed|s)$"),
+    ("summary", r"^what (?:has )?happen(?:ed|s)(?: so far)?$"),
     ("when", r"^(?:when|at what (?:time|point|moment)|what time (?:does|did|do)|find|show me)\b"),
     ("when", rf"^how long {AUXILIARY} (?!.*\b(?:{SPEAKING})\b)"),
     ("times", r"\bhow (?:many (?:\w+ )?(?:times|rounds|reps|repetitions|laps|sets)|often)\b"),
@@ -55,7 +66,7 @@ KINDS: list[tuple[EvidenceKind, str]] = [
     ("written", rf"\b(?:{WRITING})\b"),
     ("exists", rf"^{AUXILIARY}\b(?!.* or )"),
 ]
-SCANNING = ("when", "times", "count", "order", "exists")
+SCANNING = ("when", "times", "order", "exists")
 RELATIONS: dict[str, Relation] = {
     "before": "before",
     "after": "after",
@@ -65,10 +76,10 @@ RELATIONS: dict[str, Relation] = {
 
 
 def draft(question: str, now: float) -> Contract:
-    span, rest = clock_anchor(re.sub(r"\([^)]*\)\s*$", "", question), now)
-    setting, asked = split_setting(rest)
-    asked = asked.strip(" ?.!,").lower()
-    scope = _scope(asked, placed=bool(setting or span))
+    span, rest = clock_anchor(_question_proper(question), now)
+    setting, asked = split_setting(re.sub(r"\([^)]*\)", "", rest))
+    asked = re.sub(POLITE, "", re.sub(SO_FAR, "so far", asked.strip(" ?.!,").lower()))
+    scope = "past" if span else _scope(asked, placed=bool(setting))
     asked = " ".join(re.sub(f"{NOW}|{WAITING}", "", asked).split())
     kind = next((kind for kind, pattern in KINDS if re.search(pattern, asked)), "look")
     if scope == "future":
@@ -76,13 +87,15 @@ def draft(question: str, now: float) -> Contract:
     elif kind == "summary" and (scope == "now" or (span and span.end - span.start < 10)):
         kind = "look"
     main, relation, anchor = _anchored(asked) if kind not in ("order", "said") else (asked, "", "")
-    strategy: Strategy = (
-        "scan" if kind in SCANNING else "overview" if kind == "summary" else "search"
-    )
+    over_time = is_about_coming_and_going(asked) or re.search(ACCUMULATING, asked)
+    scans = kind in SCANNING or (kind == "count" and over_time)
+    strategy: Strategy = "scan" if scans else "overview" if kind == "summary" else "search"
+    # The grammar is English, and would find a subject to miss in any other language too.
+    has_subject = kind not in ("said", "summary", "order") and is_english(asked)
     return Contract(
         target=target_of(main) or anchor or setting or asked or question,
         setting=setting,
-        subject="" if kind in ("said", "summary", "order") else subject_of(main),
+        subject=subject_of(main) if has_subject else "",
         kind=kind,
         scope=scope,
         strategy="newest" if scope == "now" else strategy,
@@ -96,11 +109,18 @@ def draft(question: str, now: float) -> Contract:
     )
 
 
+def _question_proper(text: str) -> str:
+    """Of a question with instructions around it, the last line that asks."""
+    return next((line for line in reversed(text.splitlines()) if "?" in line), text)
+
+
 def _scope(asked: str, placed: bool) -> Scope:
     if re.search(WAITING, asked):
         return "future"
+    if placed and not re.search(NOW, asked):
+        return "past"
     ongoing = re.search(r"^what(?:'?s| is| are| am)\b.*\b(?:doing|happening|going on)$", asked)
-    return "now" if re.search(NOW, asked) or (ongoing and not placed) else "past"
+    return "now" if re.search(NOW, asked) or ongoing else "past"
 
 
 def _anchored(asked: str) -> tuple[str, str, str]:

@@ -31,7 +31,7 @@ class Shelf:
     def __init__(self, settings: Settings, models: Models | None = None) -> None:
         check_names(settings.method, settings.ablate)
         self.settings = settings
-        self.models = models or Models(settings)
+        self.models, self._owns_models = models or Models(settings), models is None
         self._memories: LRUCache[tuple[str, str], Memory] = LRUCache(OPEN_MEMORIES)
         self._lock = threading.Lock()
 
@@ -89,10 +89,15 @@ class Shelf:
             raise InputError(f"Nothing is remembered of {location}.")
         for card in found:
             Store(self.settings, card.id).delete()
-        self.close()
+        self._drop_memories()
         return found
 
     def close(self) -> None:
+        self._drop_memories()
+        if self._owns_models:
+            self.models.close()
+
+    def _drop_memories(self) -> None:
         with self._lock:
             self._memories.clear()
 

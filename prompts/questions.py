@@ -28,6 +28,7 @@ class Plan(BaseModel):
     relation: Relation
     anchor: str
     ordinal: int
+    keep_range: bool = True
 
 
 class Sight(BaseModel):

@@ -16,6 +16,8 @@ TYPED_TIME = re.compile(
     rf"|{_LEAD}{_HEDGE} ?(?:{_NUMBER}(?: ?{_UNIT})?{_RANGE})?{_COUNTED}{_TAIL}"
     rf"|{_LEAD} (?:second|minute) {_NUMBER}"
     rf"|{_COUNTED} (?:mark|into the (?:video|clip)|in(?=[.,;]|$)|ago)"
+    rf"|(?<![\w.]){_NUMBER}(?: ?(?:-|–|to) ?{_NUMBER})? s\b"
+    rf"|{_LEAD} [a-z-]+ seconds\b|\b(?:bei|a los|à|aos|a) {_NUMBER} se[ckg][ou]nd\w+"
     rf"|(?:在第?|第){_HAN}[时处]?|{_HAN}[时处]",
     re.IGNORECASE,
 )

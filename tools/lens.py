@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from cachetools import LRUCache
 
 from backglance.memory.records import Layer, Span, Vector
 from backglance.memory.retrieval import Query
+from backglance.memory.scenes import scenes
 from backglance.memory.view import View
 from backglance.models.bundle import Models
 from backglance.models.chat import user
@@ -26,11 +28,17 @@ class Lens:
     frame_size: int
     shown: list[Evidence] = field(default_factory=list)  # All that the model has been shown.
     missing: list[float] = field(default_factory=list)  # Times whose footage is gone.
+    scanned: list[Span] = field(default_factory=list)  # Ranges of which every frame was scored.
+    preamble: str = ""  # Stands before each yes-or-no question.
     closeups: dict[int, Vector] = field(default_factory=dict)  # By the frame's place.
     _queries: dict[str, Query] = field(default_factory=dict)
     _pictures: LRUCache[tuple[float, int | None], Image] = field(
         default_factory=lambda: LRUCache(96)
     )
+
+    @cached_property
+    def scenes(self) -> list[Span]:
+        return scenes(self.view)
 
     def query(self, text: str) -> Query:
         if text not in self._queries:
@@ -79,7 +87,9 @@ class Lens:
         images = [image for _, image in self.show([piece]) if image is not None]
         if not images:
             return 0.5
-        request = [user(*images, render("yes_or_no", question=question))]
+        request = [
+            user(*filter(None, [self.preamble]), *images, render("yes_or_no", question=question))
+        ]
         return self.models.chat.odds(request, ["Yes", "No"])[0]
 
     def _decode(self, times: Sequence[float], size: int | None) -> dict[float, Image]:

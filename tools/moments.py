@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from backglance.memory.records import Layer, Span, Vector
-from backglance.memory.scenes import scenes
 from backglance.memory.view import Places
 from backglance.tools.closeups import closeup_logits
 from backglance.tools.lens import Lens
@@ -31,7 +30,7 @@ def find_scene(lens: Lens, setting: str, target: str, within: Span, spoken: bool
             max(scene.start, within.start),
             within.end if scene.end >= within.end else scene.end - 0.001,
         )
-        for scene in scenes(lens.view)
+        for scene in lens.scenes
         if scene.end > within.start and scene.start < within.end
     ]
     if len(candidates) < 2 or not len(lens.view["frames"]):

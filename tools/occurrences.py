@@ -1,12 +1,13 @@
 """Every stretch in which something is seen, in time order. A top-k search cannot count."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from backglance.memory.records import Span, Vector
 from backglance.tools.closeups import tiny_change
-from backglance.tools.evidence import Evidence, frame
+from backglance.tools.evidence import Evidence, frame, from_record
 from backglance.tools.lens import Lens
 from backglance.tools.moments import curve
 from backglance.video.images import Box
@@ -16,6 +17,10 @@ DEEPEST = 6.0  # How far under its best frame a thing may still count as there.
 SLACK = 0.75  # So that a wavering score neither splits an occurrence nor makes one.
 LIKE_A_PERSON = 0.4
 PAUSE = 2.5  # Seconds of stillness that end a movement.
+RIVAL = 3.5  # A scene whose best frame is further under the best of all does not show the thing.
+MENTION = 0.75
+
+T = TypeVar("T")
 
 
 class Occurrence(NamedTuple):
@@ -29,24 +34,40 @@ class Occurrence(NamedTuple):
 
 
 def occurrences(lens: Lens, text: str, span: Span) -> list[Occurrence]:
-    """Runs of frames on the upper side of the split between "there" and "not there"."""
+    """Runs of frames on the upper side of the split between "there" and "not there".
+
+    Each scene has a split of its own, since its background lifts or lowers all of its scores.
+    """
+    lens.scanned.append(span)
     places, scores = curve(lens, text, span)
     if not len(places):
         return []
     frames = lens.view["frames"]
     starts = np.maximum(frames.start[places], span.start)
     ends = np.minimum(frames.end[places], span.end)
-    level = _split(scores)
-    edges = np.flatnonzero(np.diff(scores >= level - SLACK, prepend=False, append=False))
+    top, levels = float(scores.max()), np.full(len(scores), np.inf)
+    cuts = starts.searchsorted([scene.start for scene in lens.scenes[1:]])
+    for own, level in zip(np.split(scores, cuts), np.split(levels, cuts), strict=True):
+        if len(own) and own.max() >= top - RIVAL:
+            level[:] = _split(own)
+    edges = np.flatnonzero(np.diff(scores >= levels - SLACK, prepend=False, append=False))
     found = []
     for first, after in edges.reshape(-1, 2):
         best = first + int(scores[first:after].argmax())
-        if scores[best] >= level + SLACK:
+        if scores[best] >= levels[best] + SLACK:
             whole = Span(float(starts[first]), float(ends[after - 1]))
             close = scores[best] > lens.query(text).logits[places[best]] + 2
             zoom = tiny_change(frames[places[best]]) if close else None
             found.append(Occurrence(whole, float(starts[best]), float(scores[best]), zoom))
     return found
+
+
+def mentions(lens: Lens, words: str, span: Span) -> list[Evidence]:
+    """Every spoken line that holds the words."""
+    speech = lens.view["speech"]
+    places = speech.within(span)
+    holding = places[lens.query(words).keywords("speech")[places] >= MENTION]
+    return list(map(from_record, speech.records(holding)))
 
 
 def _split(scores: Vector) -> float:
@@ -58,14 +79,17 @@ def _split(scores: Vector) -> float:
     level = (top + float(scores.min())) / 2
     for _ in range(10):
         level = float(scores[scores >= level].mean() + scores[scores < level].mean()) / 2
-    return min(max(level, top - DEEPEST), top - SLACK)
+    return min(max(level, top - DEEPEST), top - SLACK - 1e-3)
 
 
 def pick(found: list[Occurrence], ordinal: int) -> Occurrence | None:
-    """The nth occurrence, the last for -1, or the clearest for 0."""
-    if not found or ordinal > len(found):
-        return None
-    return found[ordinal - (ordinal > 0)] if ordinal else max(found, key=lambda one: one.score)
+    """The nth occurrence, or the clearest for 0."""
+    return nth(found, ordinal) if ordinal else max(found, key=lambda one: one.score, default=None)
+
+
+def nth(items: Sequence[T], ordinal: int) -> T | None:
+    """Counted from 1, or back from -1. None if there are too few."""
+    return items[ordinal - (ordinal > 0)] if 0 < abs(ordinal) <= len(items) else None
 
 
 def movements(lens: Lens, span: Span) -> list[Occurrence]:

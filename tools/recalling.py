@@ -7,7 +7,8 @@ from backglance.memory.retrieval import search
 from backglance.tools.evidence import Evidence, frame, from_record
 from backglance.tools.lens import Lens
 from backglance.tools.looking import Name, Result, Seconds
-from backglance.tools.occurrences import occurrences
+from backglance.tools.moments import FITS
+from backglance.tools.occurrences import Occurrence, mentions, occurrences
 
 HITS, EVENTS = 8, 2
 MOST_LINES = 40
@@ -29,6 +30,7 @@ def transcript(lens: Lens, start: Seconds, end: Seconds) -> Result:
     lines = [from_record(record) for record in speech.records(places[:MOST_LINES])]
     if len(places) > MOST_LINES:
         return f"The first {MOST_LINES} lines; ask again from {lines[-1].end:.1f} s.", lines
+    lens.scanned.append(lens.span(start, end))
     if lens.view.unseen(lens.span(start, end)):
         return "Part of that time was not watched.", lines
     return ("All that was said." if lines else "No speech was noted then."), lines
@@ -37,16 +39,24 @@ def transcript(lens: Lens, start: Seconds, end: Seconds) -> Result:
 def list_occurrences(
     lens: Lens, description: Name, start: Seconds | None = None, end: Seconds | None = None
 ) -> Result:
-    """Scan every frame for a description, and list the candidate stretches in time order.
-    Some may be wrong, so check each frame. Use it to count, to order, or to rule something out."""
-    found = occurrences(lens, description, lens.span(start, end))
-    text = f"{len(found)} candidates."
-    if lens.view.unseen(lens.span(start, end)):
+    """Scan every frame and every spoken line for a description, and list the candidates in time
+    order. Some may be wrong, so check each. Use it to count, to order, or to rule something out."""
+    span = lens.span(start, end)
+    seen = occurrences(lens, description, span)
+    found = [one.evidence() for one in seen] + mentions(lens, description, span)
+    found.sort(key=lambda piece: piece.start)
+    text = f"{len(found)} candidates.{weakness(seen)}"
+    if lens.view.unseen(span):
         text += " Part of that time was not watched."
     if len(found) > MOST_OCCURRENCES:
-        resume = found[MOST_OCCURRENCES].span.start
+        resume = found[MOST_OCCURRENCES].start
         text += f" The first {MOST_OCCURRENCES}; ask again from {resume:.1f} s."
-    return text, [one.evidence() for one in found[:MOST_OCCURRENCES]]
+    return text, found[:MOST_OCCURRENCES]
+
+
+def weakness(found: list[Occurrence]) -> str:
+    weak = found and max(one.score for one in found) < FITS
+    return " Even the best frame matches poorly, so it may not be there at all." if weak else ""
 
 
 def recall(lens: Lens, text: str, span: Span) -> list[Evidence]:

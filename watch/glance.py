@@ -25,12 +25,13 @@ def glance(job: Job) -> None:
     until = None if math.isinf(job.until) else job.until
     stream = samples(job.source, math.floor(mark.through), until, mark.state.get("change"))
     gaps = list(mark.gaps)
-    with Batcher(job, "glance") as batcher:
+    with Batcher(job, "glance") as batcher, ThreadPoolExecutor(1) as beside:
         for batch, new_gaps in _one_ahead(_batches(stream)):
             kept = [(sample.tick, frame) for sample in batch for frame in sample.kept]
-            vectors = job.models.pictures.images([frame.image for _, frame in kept])
-            frames = [Entry(_frame_record(*k), v) for k, v in zip(kept, vectors, strict=True)]
+            vectors = beside.submit(job.models.pictures.images, [frame.image for _, frame in kept])
             texts = [record for tick, frame in kept if (record := screen.read(tick, frame))]
+            pairs = zip(kept, vectors.result(), strict=True)
+            frames = [Entry(_frame_record(*frame), vector) for frame, vector in pairs]
             gaps = merged([*gaps, *new_gaps])
             last = batch[-1]
             batcher.add(

@@ -28,7 +28,7 @@ def answer(case: Case, state: State) -> State:
     with case.step("answer"):
         finding = _finding(case, state)
         holes = contract.partly_recorded or case.lens.view.unseen(asked) or case.lens.missing
-        finding = _honest(finding, whole=case.method.scans and not holes)
+        finding = _honest(finding, whole=_scanned(case, contract, asked) and not holes)
         choice = None
         if request.options and finding.status != "not_watched":
             scores = finding.scores or match(
@@ -58,9 +58,11 @@ def _finding(case: Case, state: State) -> Finding:
     assert contract
     if unwatched(case, state):
         return Finding(text="I was not watching then.", status="not_watched")
-    if case.capable:
-        return read_capably(case, state)
     finding, scene = state["finding"], state["scene"]
+    if case.capable:
+        # More were confirmed one by one than a prompt can show, so the model cannot recount them.
+        beyond = finding and finding.count and len(finding.evidence) > case.frame_budget // 2
+        return finding if finding and beyond else read_capably(case, state)
     options = case.request.options
     if scene is None:
         outline = state["context"][-1] if case.method.refine == "always" else ""
@@ -74,12 +76,22 @@ def _finding(case: Case, state: State) -> Finding:
     return finding
 
 
+def _scanned(case: Case, contract: Contract, asked: Span) -> bool:
+    """A small model's steps always scan. A capable one may have answered from a search alone."""
+    if not case.method.scans or not case.capable or contract.scope == "now":
+        return case.method.scans
+    in_one_picture = contract.kind == "count" and contract.strategy != "scan"
+    return in_one_picture or any(
+        s.start <= asked.start and s.end >= asked.end for s in case.lens.scanned
+    )
+
+
 def _honest(finding: Finding, whole: bool) -> Finding:
     """A no and an exact count need a scan of the whole range, without gaps."""
     changes: dict[str, object] = {}
     if finding.status == "not_found" and not whole:
         changes = {"status": "unsure", "text": f"I could not look everywhere. {finding.text}"}
-    elif finding.count is not None and finding.status == "answered" and not whole:
+    elif finding.count and finding.status == "answered" and not whole:
         changes = {"text": f"At least {finding.count}; I could not look everywhere. {finding.text}"}
     elif not finding.text.strip(" ."):
         changes = {"status": "unsure", "text": "I could not tell."}

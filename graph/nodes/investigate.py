@@ -8,7 +8,7 @@ from langchain_core.tools import BaseTool
 from pydantic import ValidationError
 
 from backglance.errors import InputError
-from backglance.graph.briefing import all_evidence, briefing, label_of, labelled
+from backglance.graph.briefing import all_evidence, briefing, contract_text, label_of, labelled
 from backglance.graph.case import Case
 from backglance.graph.solvers import solver_for
 from backglance.graph.state import State, ToolUse
@@ -25,10 +25,9 @@ def investigate(case: Case, state: State) -> State:
     contract = state["contract"]
     assert contract
     if "default steps" not in state["done"] and (solver := solver_for(case, contract)):
+        case.lens.preamble = contract_text(case, state) + "\n" if case.capable else ""
         finding = solver(case, contract, state["scene"] or case.lens.view.span)
-        proposed = (
-            finding.evidence[: case.frame_budget // 2 if case.capable else None] if finding else []
-        )
+        proposed = finding.evidence[: case.frame_budget // 2 if case.capable else None]
         return {
             "finding": finding,
             "evidence": joined(proposed, state["evidence"]),
@@ -40,7 +39,9 @@ def investigate(case: Case, state: State) -> State:
         reply = case.chat.call_tools(dialogue_with_tools(case, state), tools, think=True)
     uses = use_tools(case, state, reply)
     rounds = [*state["rounds"], uses] if uses else state["rounds"]
-    spent = not uses or sum(map(len, rounds)) >= case.method.tool_calls
+    made = [(use.name, use.arguments) for earlier in state["rounds"] for use in earlier]
+    repeating = all(made.count((use.name, use.arguments)) > 1 for use in uses)
+    spent = repeating or sum(map(len, rounds)) >= case.method.tool_calls
     return {"rounds": rounds, "done": [*state["done"], "tools"] if spent else state["done"]}
 
 
@@ -88,7 +89,7 @@ def use_tools(case: Case, state: State, reply: AIMessage) -> list[ToolUse]:
                 step.result, found = _run(tools[name], arguments)
             fitting = _within_budget(case, evidence, found)
             if len(fitting) < len(found):
-                step.result += " There is no room for more evidence; answer with what you have."
+                step.result += " There is no room for all of it; answer with what you have."
         evidence = joined(evidence, fitting)
         spent += 1
         uses.append(

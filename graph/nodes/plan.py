@@ -6,7 +6,7 @@ from backglance.graph import conversation
 from backglance.graph.briefing import labelled, question_text
 from backglance.graph.case import Case
 from backglance.graph.contract import Contract
-from backglance.graph.rules import draft
+from backglance.graph.rules import SCANNING, draft
 from backglance.graph.state import State
 from backglance.graph.wallclock import wall_anchor
 from backglance.memory.entities import entity_index
@@ -48,7 +48,7 @@ def _snapshot(case: Case) -> list[str]:
 
 
 def _completed(case: Case, contract: Contract, context: list[str]) -> Contract:
-    """The model corrects the draft's words. Its clock range stays as code resolved it."""
+    """The model corrects the draft's words. It may drop the clock range, but not set one."""
     lens = case.lens
     query = lens.query(case.request.question)
     worded = [layer for layer in lens.layers if layer != "frames"]
@@ -57,12 +57,20 @@ def _completed(case: Case, contract: Contract, context: list[str]) -> Contract:
     head = render(
         "plan",
         context=context,
+        span=None if contract.start is None else (contract.start, contract.end),
         entities=entity_index(lens.view, query.meaning),
         draft=contract.model_dump_json(include=set(Plan.model_fields)),
     )
     request = user(head + "\n", *labelled(case, first, first), question_text(case))
     reply = case.chat.parse([request], Plan, think=True)
-    changes = reply.model_dump() | {"target": reply.target.strip() or contract.target}
+    changes = reply.model_dump(exclude={"keep_range"})
+    changes["target"] = reply.target.strip() or contract.target
+    if not reply.keep_range:
+        changes |= {"start": None, "end": None}
+    elif contract.start is not None:
+        changes["scope"] = "past"
+    if reply.kind in SCANNING:
+        changes["strategy"] = "newest" if changes["scope"] == "now" else "scan"
     if contract.start is not None and not contract.ordinal and conversation.picks_one(case):
         changes["ordinal"] = 0  # The range already is "the second one".
     return contract.model_copy(update=changes)

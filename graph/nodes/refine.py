@@ -74,7 +74,7 @@ class Bench:
 def refine(case: Case, state: State) -> State:
     contract = state["contract"]
     assert contract
-    root = outline_of(case.lens, contract.target)
+    root = outline_of(case.lens, contract.target, case.lens.span(contract.start, contract.end))
     bench = Bench(case, contract_text(case, state), case.request.question, [root])
     _subgraph().invoke({"level": LEVELS[0]}, context=bench)
     found = [

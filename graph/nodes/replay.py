@@ -37,17 +37,18 @@ def _frames_wanted(case: Case, state: State) -> list[Evidence]:
     if contract.scope == "now":
         return []
     have = [piece.moment for piece in evidence if piece.kind == "frame"]
-    room = case.frame_budget // 2 if case.capable else case.frame_budget
+    # A capable model keeps a third of the budget for the frames that it asks for itself.
+    room = max(case.frame_budget * 2 // 3 - len(have), 0) if case.capable else case.frame_budget
     times: list[float] = []
     if scene:
         hints = [contract.target, *([] if case.capable else case.request.options)]
         times = moments(case.lens, hints, scene, room * 3 // 4 if case.capable else room)
-    times += [p.moment for p in evidence if p.kind not in ("frame", "entity")]
+    times += [p.moment for p in evidence if p.kind not in ("frame", "entity", "pin")]
     fresh: list[float] = []
     for time in times:
         if all(abs(time - other) >= 0.25 for other in have + fresh):
             fresh.append(time)
-    return [frame(time) for time in fresh[: min(room, max(case.frame_budget - len(have), 0))]]
+    return [frame(time) for time in fresh[:room]]
 
 
 def _settled(

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from backglance.graph.briefing import times_of
 from backglance.graph.case import Case
 from backglance.graph.contract import Contract
 from backglance.graph.narrowing import PRESENT, narrow
@@ -21,11 +22,14 @@ def retrieve(case: Case, state: State) -> State:
     contract = state["contract"]
     assert contract
     with case.step("retrieve", query=contract.target) as step:
-        scene = narrow(case.lens, contract) if case.method.scans else None
+        scene = narrow(case.lens, contract, not case.capable) if case.method.scans else None
         evidence = joined(_remembered(case, contract, scene), _opening(case, contract))
         evidence = _corrected(case, evidence)
-        step.result = f"{len(evidence)} pieces" + (f", in {scene}" if scene else "")
-    broad = contract.strategy == "overview" and len(case.lens.view["episodes"]) >= BROAD
+        step.result = f"{len(evidence)} pieces" + (
+            f", in {times_of(scene.start, scene.end)}" if scene else ""
+        )
+    inside = case.lens.view["episodes"].within(case.lens.span(contract.start, contract.end))
+    broad = contract.strategy == "overview" and len(inside) >= BROAD
     refining = case.method.refine == "always" or (case.method.refine == "when_broad" and broad)
     return {"scene": scene, "evidence": evidence, "route": "refine" if refining else "verify"}
 
@@ -48,6 +52,10 @@ def _opening(case: Case, contract: Contract) -> list[Evidence]:
             times = window_and_buffer(view.span)[-case.frame_budget // 2 :]
         case "located" if contract.scope == "now":
             times = newest(view.span, 2, 1.0)[::-1]
+        case "located" if case.capable and contract.start is not None:
+            asked = case.lens.span(contract.start, contract.end)
+            count = min(2 * (asked.end - asked.start) + 1, case.frame_budget / 2)
+            times = evenly(asked, int(count))
         case "located" if case.capable:
             times = [view.at]
     return [frame(time) for time in times if case.footage.source.has_picture]
@@ -56,7 +64,7 @@ def _opening(case: Case, contract: Contract) -> list[Evidence]:
 def _remembered(case: Case, contract: Contract, scene: Span | None) -> list[Evidence]:
     lens, view, method = case.lens, case.lens.view, case.method
     summaries = []
-    if method.recipe.forest:
+    if method.recipe.forest and contract.start is None:
         summaries = [from_record(root) for root in forest.roots(view)[-2 * forest.MOST_ROOTS :]]
     if not method.layers:
         return []

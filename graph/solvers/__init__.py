@@ -10,7 +10,7 @@ from backglance.graph.case import Case
 from backglance.graph.contract import Contract
 from backglance.graph.solvers.counting import count_things, count_times
 from backglance.graph.solvers.heading import heading
-from backglance.graph.solvers.looking import exists, look
+from backglance.graph.solvers.looking import exists, look, sightings
 from backglance.graph.solvers.ordering import order
 from backglance.graph.solvers.quoting import said, written
 from backglance.graph.solvers.summary import summary
@@ -20,13 +20,14 @@ from backglance.memory.records import Span
 
 Solver = Callable[[Case, Contract, Span], Finding]
 
-PROPOSING: dict[str, Solver] = {
+SCANS: dict[str, Solver] = {
     "when": when,
     "order": order,
     "count": count_things,
     "times": count_times,
 }
-DECIDING: dict[str, Solver] = PROPOSING | {
+PROPOSING: dict[str, Solver] = SCANS | {"look": sightings, "exists": sightings}
+DECIDING: dict[str, Solver] = SCANS | {
     "look": look,
     "exists": exists,
     "direction": heading,

@@ -6,31 +6,36 @@ from backglance.graph.briefing import times_of
 from backglance.graph.case import Case
 from backglance.graph.contract import Contract
 from backglance.graph.grammar import is_about_coming_and_going
+from backglance.graph.rules import SPEAKING
 from backglance.graph.solvers.looking import best_frames
 from backglance.graph.solvers.presence import none_found
 from backglance.graph.solvers.timing import clearest_is_real, list_occurrences, look_at
 from backglance.graph.state import Finding
 from backglance.memory.records import Span
+from backglance.memory.words import terms
 from backglance.tools.evidence import Evidence, frame
 from backglance.tools.looking import detections, sighting, tracks
-from backglance.tools.occurrences import photo_of, plainly
+from backglance.tools.occurrences import mentions, photo_of, plainly
 from backglance.tools.repetitions import repetitions
 from backglance.video.images import Box
 
-ACCUMULATING = r"\b(?:in (?:all|total)|so far|altogether|different)\b"
 LOOKED_AT, LISTED = 8, 12
 SHORTEST_TRACK = 3
+DOUBT = 0.3
 TRACKED_SECONDS = 24
 
 
 def count_times(case: Case, contract: Contract, scene: Span) -> Finding:
+    _, *words = re.split(rf"\b(?:{SPEAKING})\b", contract.target, maxsplit=1)
+    if words and terms(words[0]):
+        return _spoken(case, contract, scene, words[0].strip())
     # Constant things in a sentence, such as the table in "comes to the table", blur its curve.
     arrivals = contract.subject and is_about_coming_and_going(case.request.question)
     sought = photo_of(case.lens, contract.subject) if arrivals else contract.target
     found = list_occurrences(case, sought, scene)
     if not clearest_is_real(case, contract, scene, found):
         return none_found(contract.target, case, contract, scene)
-    each = [one.evidence() for one in found]
+    each = _confirmed(case, contract.target, [one.evidence() for one in found])
     if len(found) == 1 and not arrivals:
         span = found[0].span
         with case.step("investigate", "repetitions", start=span.start, end=span.end):
@@ -46,9 +51,8 @@ def count_times(case: Case, contract: Contract, scene: Span) -> Finding:
 
 def count_things(case: Case, contract: Contract, scene: Span) -> Finding:
     """Things that come and go are counted over time, and others in one picture."""
-    thing, question = contract.subject or contract.target, case.request.question.lower()
-    over_time = is_about_coming_and_going(question) or re.search(ACCUMULATING, question)
-    if contract.scope == "now" or not over_time:
+    thing = contract.subject or contract.target
+    if contract.strategy != "scan":
         return _in_one_picture(case, contract, scene, thing)
     found = list_occurrences(case, photo_of(case.lens, thing), scene)
     if len(found) == 1 and (followed := _followed(case, thing, found[0].span)):
@@ -62,7 +66,7 @@ def count_things(case: Case, contract: Contract, scene: Span) -> Finding:
         each += [one.evidence().model_copy(update={"boxes": [box]}) for box in together] or [
             one.evidence()
         ]
-    return _listed(case, thing, each)
+    return _listed(case, thing, _confirmed(case, thing, each))
 
 
 def _in_one_picture(case: Case, contract: Contract, scene: Span, thing: str) -> Finding:
@@ -94,8 +98,28 @@ def _boxes(case: Case, time: float, thing: str) -> list[Box]:
     return boxes
 
 
+def _spoken(case: Case, contract: Contract, scene: Span, words: str) -> Finding:
+    with case.step("investigate", "list_occurrences", description=words):
+        case.lens.scanned.append(scene)
+        lines = mentions(case.lens, words, scene)
+        case.lens.show(lines)
+    return _listed(case, words, lines) if lines else none_found(words, case, contract, scene)
+
+
+def _confirmed(case: Case, what: str, each: list[Evidence]) -> list[Evidence]:
+    """A capable model checks each candidate in a call of its own, so no prompt limits the count."""
+    if not case.capable:
+        return each
+    question = f"Does this picture show this, or a moment of it: {what}?"
+    with case.step("investigate", "replay", times=[piece.moment for piece in each]):
+        case.lens.pictures([piece.moment for piece in each], case.lens.frame_size)
+        return [piece for piece in each if case.lens.belief(piece, question) > DOUBT]
+
+
 def _listed(case: Case, what: str, each: list[Evidence]) -> Finding:
-    look_at(case, what, each[:LOOKED_AT])
+    if not each:
+        return Finding(text="No candidate held up.", status="unsure")
+    look_at(case, what, [piece for piece in each[:LOOKED_AT] if piece.kind == "frame"])
     times = ", ".join(times_of(piece.start, piece.end) for piece in each[:LISTED])
     more = f" and {len(each) - LISTED} more" if len(each) > LISTED else ""
     return Finding(text=f"{len(each)}: at {times}{more}.", count=len(each), evidence=each)

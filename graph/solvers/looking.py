@@ -5,7 +5,6 @@ import re
 from backglance.graph.briefing import times_of
 from backglance.graph.case import Case
 from backglance.graph.contract import Contract
-from backglance.graph.narrowing import narrow
 from backglance.graph.solvers.presence import (
     SUBJECT_WEIGHT,
     TARGET_LEVEL,
@@ -13,6 +12,7 @@ from backglance.graph.solvers.presence import (
     log_odds,
     none_found,
 )
+from backglance.graph.solvers.timing import list_occurrences, means_any_movement, when
 from backglance.graph.state import Finding
 from backglance.memory.records import Span
 from backglance.models.boxes import area
@@ -21,6 +21,7 @@ from backglance.tools.evidence import Evidence, frame
 from backglance.tools.looking import detections
 from backglance.tools.moments import FITS, moments, picture_logits
 from backglance.tools.occurrences import occurrences, photo_of, pick
+from backglance.tools.recalling import weakness
 
 DETECTED = 0.2
 SMALL = 0.1  # The share of the picture under which a thing is worth a zoom.
@@ -52,6 +53,10 @@ def look(case: Case, contract: Contract, scene: Span) -> Finding:
 
 def exists(case: Case, contract: Contract, scene: Span) -> Finding:
     """A yes-or-no question: is the thing there, and is what is said of it true?"""
+    if means_any_movement(contract.target):
+        moved = when(case, contract, scene)
+        lead = "Yes." if moved.status == "answered" else "No."
+        return moved.model_copy(update={"text": f"{lead} {moved.text}"})
     frames, subject = best_frames(case, contract, scene), contract.subject or contract.target
     there = is_there(case, subject, contract.target, scene, frames)
     if not there and not _detected(case, subject, frames[0]):
@@ -66,6 +71,17 @@ def exists(case: Case, contract: Contract, scene: Span) -> Finding:
     return Finding(text=f"{word}. See {times_of(best.start, best.end)}.", evidence=[best])
 
 
+def sightings(case: Case, contract: Contract, scene: Span) -> Finding:
+    """For a capable model: the subject's likeliest frames in the whole range, so that its "none"
+    rests on a scan."""
+    sought = contract.subject or contract.target
+    asked = scene if contract.scope == "now" else case.lens.span(contract.start, contract.end)
+    found = list_occurrences(case, photo_of(case.lens, sought), asked)
+    best = sorted(found, key=lambda one: -one.score)[:4]
+    text = weakness(found) and f"No good match for “{sought}” anywhere."
+    return Finding(text=text, evidence=[one.evidence() for one in best])
+
+
 def best_frames(case: Case, contract: Contract, scene: Span, count: int = 3) -> list[Evidence]:
     lens = case.lens
     if contract.scope == "now":
@@ -76,13 +92,8 @@ def best_frames(case: Case, contract: Contract, scene: Span, count: int = 3) -> 
         if tiny and tiny.zoom:
             return [tiny.evidence()]
     hints = [f"{contract.target}, {option}" for option in case.request.options]
-    hints.insert(0, contract.target)
-    times = moments(lens, hints, scene, count, contract.setting)
-    if contract.anchor or contract.ordinal:  # The narrowing may be wrong, so one frame ignores it.
-        wide = narrow(lens, contract.model_copy(update={"anchor": "", "ordinal": 0}))
-        others = (t for t in moments(lens, hints, wide, count, contract.setting) if t not in times)
-        times = [*times[: count - 1], next(others, times[-1])]
-    return [frame(time) for time in dict.fromkeys(times)]
+    times = moments(lens, [contract.target, *hints], scene, count, contract.setting)
+    return list(map(frame, times))
 
 
 def _detected(case: Case, subject: str, piece: Evidence) -> Evidence | None:

@@ -13,11 +13,10 @@ from backglance.graph.solvers.summary import summary
 from backglance.graph.solvers.timing import list_occurrences, look_at
 from backglance.graph.state import Finding
 from backglance.memory.records import Span
-from backglance.tools.occurrences import Occurrence, pick
+from backglance.tools.occurrences import RIVAL, Occurrence, nth, pick
 
 SEQUENCE = r"\s*(?:,|;|->|→|\bthen\b)\s*(?:and |then )*"
 NOWHERE = -10.0  # The logit under which even the best frame does not show an event.
-RIVAL = 3.0  # Logits under the best option within which another is taken to occur too.
 
 
 def order(case: Case, contract: Contract, scene: Span) -> Finding:
@@ -64,8 +63,8 @@ def _compare(case: Case, contract: Contract, scene: Span, events: list[str]) -> 
         lead = "Before." if in_order else "After."
     elif relation := re.search(rf"(?:^|, ){AUXILIARY} .+ (before|after) ", asked):
         lead = "Yes." if in_order == (relation[1] == "before") else "No."
-    elif contract.ordinal:
-        lead = f"{names[min(contract.ordinal, len(names)) - (contract.ordinal > 0)].capitalize()}."
+    elif name := nth(names, contract.ordinal):
+        lead = f"{name.capitalize()}."
     else:
         lead = ""
     return _told(case, lead, placed)
@@ -96,7 +95,7 @@ def _first_option(case: Case, contract: Contract, scene: Span) -> Finding:
         return none_found(contract.target, case, contract, scene)
     top = max(one.score for one in placed.values())
     names = [option for option, one in placed.items() if one.score >= top - RIVAL]
-    name = names[min(contract.ordinal or 1, len(names)) - (contract.ordinal >= 0)]
+    name = nth(names, contract.ordinal or 1) or names[-1]
     finding = _told(case, f"{name}.", {option: placed[option] for option in names})
     scores = [float(option == name) for option in options]
     return finding.model_copy(update={"scores": scores})

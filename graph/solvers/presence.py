@@ -54,6 +54,8 @@ def none_found(thing: str, case: Case, contract: Contract, scene: Span) -> Findi
     local = contract.setting or contract.scope == "now" or contract.anchor
     span = scene if local else case.lens.span(contract.start, contract.end)
     text = f"I looked for “{thing}” in {times_of(span.start, span.end)} and found none."
+    if contract.anchor and contract.strategy != "scan":  # The stretch itself was only a guess.
+        return Finding(text=f"I could not tell. {text}", status="unsure")
     return Finding(text=text, status="not_found", count=0 if contract.counts else None)
 
 

@@ -22,6 +22,8 @@ def said(case: Case, contract: Contract, scene: Span) -> Finding:
     with case.step("investigate", "transcript", start=scene.start, end=scene.end):
         query = lens.query(contract.target)
         lines = [from_record(hit.record) for hit in best_in(lens.view, query, "speech", scene, 3)]
+        speech = lens.view["speech"]
+        lines = lines or list(map(from_record, speech.records(speech.within(scene)[-3:])))
     topic = re.search(r"\b(?:about|mention\w*) (?!about)(.+)", contract.target)
     if lines and topic and not quotes_an_option(case, contract, scene):
         heard = best_in(lens.view, lens.query(topic[1]), "speech", scene, 1)
@@ -45,7 +47,13 @@ def written(case: Case, contract: Contract, scene: Span) -> Finding:
                 break
             lines += found
             lens.show([piece, *found])
-    settled = not contract.subject or quotes_an_option(case, contract, scene)
+    # In "what is on the board", any writing settles it; in "what phone number", it does not.
+    sought = re.search(
+        rf"\b(?:what|which) {re.escape(contract.subject)}", case.request.question, re.I
+    )
+    settled = (
+        not contract.subject or (lines and not sought) or quotes_an_option(case, contract, scene)
+    )
     if settled or is_there(case, contract.subject, contract.target, scene, frames[:2]):
         return Finding(evidence=[*lines, *frames])
     return none_found(contract.subject, case, contract, scene)

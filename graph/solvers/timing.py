@@ -30,13 +30,16 @@ def when(case: Case, contract: Contract, scene: Span) -> Finding:
     offered = [span_in(option) for option in case.request.options]
     if not case.capable and sum(map(bool, offered)) > 1:
         return _among(case, contract, offered)
-    if set(terms(contract.target)) <= ANY_MOVEMENT:
+    if means_any_movement(contract.target):
         found = movements(case.lens, scene)
     else:
         found = list_occurrences(case, contract.target, scene)
         found = found if clearest_is_real(case, contract, scene, found) else []
-    if contract.ordinal:
-        found = [one] if (one := pick(found, contract.ordinal)) else []
+    if found and contract.ordinal:
+        if (one := pick(found, contract.ordinal)) is None:
+            text = f"I found it only {len(found)} time{'s' * (len(found) > 1)}."
+            return Finding(text=text, status="not_found")
+        found = [one]
     if not found:
         return none_found(contract.target, case, contract, scene)
 
@@ -49,6 +52,10 @@ def when(case: Case, contract: Contract, scene: Span) -> Finding:
     if others:
         text += f" Perhaps also at {', '.join(times_of(o.span.start, o.span.end) for o in others)}."
     return Finding(text=text, evidence=[one.evidence() for one in [best, *others]])
+
+
+def means_any_movement(target: str) -> bool:
+    return set(terms(target)) <= ANY_MOVEMENT
 
 
 def list_occurrences(case: Case, text: str, span: Span) -> list[Occurrence]:

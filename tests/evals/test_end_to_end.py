@@ -40,11 +40,13 @@ def test_every_layout_runs_and_leaks_nothing(requests, evaluate, tmp_path, name,
     assert "sample_1" not in said
 
 
-@pytest.mark.skipif(not hasattr(api.Video, "wait_for"), reason="needs standing conditions")
-def test_proactive_output_runs(requests, evaluate, tmp_path):
-    report = evaluate("streamingbench", benchmarks.streamingbench(tmp_path), "--only", "PO")
-    row = report["methods"]["backglance"]
-    assert (row["total"], row["failures"]) == (1, {})
+@pytest.mark.parametrize(("appears", "score"), [(3, 100), (7, 0)])
+def test_proactive_output_scores_only_on_time(requests, evaluate, tmp_path, appears, score):
+    folder = benchmarks.streamingbench(tmp_path)
+    video = tmp_path / "videos" / "sample_1_proactive.mp4"
+    write_video(video, lambda t: scene(*["red"] * (t >= appears)), seconds=9, fps=2)
+    row = evaluate("streamingbench", folder, "--only", "PO")["methods"]["backglance"]
+    assert (row["total"], row["failures"], row["overall"]) == (1, {}, score)
 
 
 @pytest.mark.parametrize("flags", [[], ["--open", "--jobs", "2"]])

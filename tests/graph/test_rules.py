@@ -27,6 +27,9 @@ NOW = 900.0
         ("what color is the label", "look"),
         ("summarize the video", "summary"),
         ("what happened?", "summary"),
+        ("can you give me a summary please", "summary"),
+        ("could you tell me how many chairs there are", "count"),
+        ("Watch closely.\nWhen did it rain?\nAnswer now.", "when"),
         ("门口的人穿什么", "look"),
     ],
 )
@@ -46,6 +49,11 @@ def test_the_kind_follows_from_the_grammar(question, kind):
         ("what was shown in the first 30s", (0, 30)),
         ("who rang 5 minutes ago", (540, 660)),
         ("did anyone come after 10:00", (600, 900)),
+        ("who is there at 1 min 30 sec", (88, 92)),
+        ("who is there 90 seconds in?", (88, 92)),
+        ("what happened from 0:30 to 0:10", (10, 30)),
+        ("is the cup at 0:05 the same as at 0:27", (3, 29)),
+        ("who came after 1:00 but before 2:00", (60, 120)),
         ("is the 3 on the door red", (None, None)),
     ],
 )
@@ -64,6 +72,7 @@ def test_code_resolves_times(question, span):
         ("did anyone ride a camel", "camel"),
         ("how many times does someone come in", "person"),
         ("what is on the screen now", ""),
+        ("¿de qué color es el coche?", ""),
     ],
 )
 def test_the_subject_is_the_thing_that_may_be_missing(question, subject):
@@ -84,6 +93,7 @@ def test_setting_anchor_and_ordinal_are_parted_from_the_target():
     [
         ("what is she doing", "now"),
         ("who is there now", "now"),
+        ("how many came up to now", "past"),
         ("tell me when it rains", "future"),
     ],
 )

@@ -1,11 +1,12 @@
 """The contract's default steps, which decide for a small model and propose to a capable one."""
 
 import math
+import re
 
 import pytest
 
 from support.fakes import scene
-from support.stories import library, requests_of, sentences, story
+from support.stories import library, replying, requests_of, sentences, story
 from support.videos import write_video
 
 STORY = ["", "red", "", "green", "", "red", "", "blue", "", "red", ""]  # Four seconds each.
@@ -140,3 +141,54 @@ def test_a_capable_model_gets_the_proposal_with_its_frames_and_has_the_last_word
     assert 'proposes: "3: at 0:04 to 0:08, 0:20 to 0:24, 0:36 to 0:40."' in request.text
     assert all(f"frame, {span}" in request.text for span in ("0:04 to 0:08", "0:36 to 0:40"))
     assert answer.count is None
+
+
+@pytest.fixture(scope="module")
+def scenes(tmp_path_factory):
+    """Long enough for each colour to be a scene of its own."""
+    path = tmp_path_factory.mktemp("scenes") / "scenes.mp4"
+    return story(path, ["red", "green", "red", "blue", "red"], each=50, fps=1)
+
+
+def test_a_scan_covers_every_scene(scenes):
+    video = library(profile="small", home=scenes.parent / "home").watch(scenes)
+    assert video.ask("how many red squares came").count == 3
+    assert cited(video.ask("when does the blue square appear after the green square")) == [
+        (150, 200)
+    ]
+    options = ["red", "green", "blue"]
+    assert (
+        video.ask("what colour is the square after the green square", options=options).choice == "A"
+    )
+    assert (
+        video.ask("when does the red square appear the 5th time").text == "I found it only 3 times."
+    )
+
+
+def test_a_capable_model_counts_more_than_one_prompt_can_show(tmp_path):
+    path = story(tmp_path / "many.mp4", ["red", ""] * 30, each=2, fps=1)
+    answer = library().watch(path).ask("how many times does a red square appear")
+    assert (answer.count, len(answer.citations), answer.status) == (30, 30, "answered")
+
+
+@pytest.mark.parametrize(
+    ("question", "status"), [("is there a dog", "not_found"), ("what is said of dogs", "unsure")]
+)
+def test_a_capable_models_no_stands_only_after_a_scan(visits, question, status):
+    verdict = {"evidence": [], "status": "not_found", "text": "There is none."}
+    video = library(replying(Verdict=verdict), home=visits.parent / "home").watch(visits)
+    assert video.ask(question).status == status
+
+
+def test_what_a_capable_model_reads_survives_and_its_own_times_do_not(visits):
+    text = 'Gate E45 shows "10:45" [E1] (12.5 s), at 3:33.'
+    verdict = {"evidence": [], "status": "answered", "text": text}
+    video = library(replying(Verdict=verdict), home=visits.parent / "home").watch(visits)
+    answer = video.ask("what does the clock show")
+    assert re.fullmatch(r'Gate E45 shows "10:45" \[[\d: to]+\]\.', answer.text)
+    assert len(answer.citations) == 1
+
+
+def test_mentions_are_counted_in_speech(video):
+    answer = video.ask("how many times does she say tone4")
+    assert (answer.count, answer.citations[0].kind) == (1, "speech")

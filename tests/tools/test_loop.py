@@ -93,8 +93,8 @@ def test_search_transcript_and_occurrences(film):
     searched = Talk(film, ToolCall("search_memory", {"query": "green square", "end": 11}))
     assert '"A green square.' in searched.text
     heard = Talk(film, ToolCall("transcript", {"start": 5, "end": 9}))
-    assert heard.results == ["All that was said. See E1."]
-    assert '[E1] speech, 0:07 to 0:08 (7.5 s): "tone3 tone4"' in heard.verdict.text
+    assert heard.results == ["All that was said. See E2."]
+    assert '[E2] speech, 0:07 to 0:08 (7.5 s): "tone3 tone4"' in heard.verdict.text
     listed = Talk(film, ToolCall("list_occurrences", {"description": "red square"}))
     assert listed.results[0].startswith("2 candidates")
     assert "frame, 0:00 to 0:0" in listed.text and "frame, 0:12 to 0:17" in listed.text
@@ -136,10 +136,15 @@ def test_an_ablated_tool_cannot_be_called(film):
 
 @pytest.mark.parametrize(("at_once", "rounds"), [(5, 8), (1, 24)])
 def test_three_calls_a_round_and_24_in_all(film, at_once, rounds):
-    calls = [ToolCall("transcript", {"start": 0, "end": 1})] * at_once
-    talk = Talk(film, *[calls] * 30)
+    calls = [[ToolCall("transcript", {"start": 0, "end": n / 9})] * at_once for n in range(30)]
+    talk = Talk(film, *calls)
     assert len(talk.requests) == rounds
     assert sum(step.tool == "transcript" for step in talk.answer.trace) == 24
+
+
+def test_a_model_that_only_repeats_its_calls_is_stopped(film):
+    talk = Talk(film, *[ToolCall("transcript", {"start": 0, "end": 1})] * 30)
+    assert len(talk.requests) == 3
 
 
 def test_frames_stop_at_the_budget(film):
