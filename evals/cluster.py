@@ -148,8 +148,9 @@ def on_worker(
     settings: dict[str, Any], work: Callable[[Backglance, Any], Any], items: list[Any]
 ) -> list[Any]:
     key = repr(settings | {"method": None, "ablate": None})
-    with Backglance(models=_models.get(key), **settings) as library:
-        _models[key] = library.models
+    if key not in _models:  # From a library that stays open, since closing one closes its models.
+        _models[key] = Backglance(**settings).models
+    with Backglance(models=_models[key], **settings) as library:
         return [work(library, item) for item in items]
 
 

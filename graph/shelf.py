@@ -94,7 +94,7 @@ class Shelf:
 
     def close(self) -> None:
         self._drop_memories()
-        if self._owns_models:
+        if self._owns_models:  # Or Python's exit would wait for the calls in flight.
             self.models.close()
 
     def _drop_memories(self) -> None:

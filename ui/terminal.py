@@ -106,10 +106,7 @@ def open_library(overrides: dict[str, Any], *, announce: bool = True) -> Iterato
         with Backglance(on_progress=ProgressDisplay(), **overrides) as library:
             if announce:
                 tell(model_line(library))
-            try:
-                yield library
-            finally:
-                library.models.close()  # Or Python's exit would wait for the calls in flight.
+            yield library
     finally:
         status("")
         log.removeHandler(teller)
