@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
 override VIDEO := $(value VIDEO)
 export VIDEO FOOTAGE
 
-.PHONY: demo test test-extras lint studio bench speed footage constraints
+.PHONY: demo test test-extras lint studio bench papers speed footage constraints
 
 demo: .venv/installed
 ifeq ($(VIDEO),)
@@ -37,6 +37,10 @@ bench: footage .venv/installed out/reel/questions.jsonl
 	$(BIN)/backglance eval custom out/reel/questions.jsonl --out out/bench \
 		--method backglance,uniform,recent,blind $(ARGS)
 
+papers: footage .venv/installed out/short/questions.jsonl
+	$(BIN)/backglance eval custom out/short/questions.jsonl --out out/papers \
+		--method backglance,deltastreamer,oasis,eventmem,tapestry $(ARGS)
+
 speed: footage .venv/installed-dev out/reel/questions.jsonl
 	$(BIN)/python tests/benchmarks/speed.py out/reel $(ARGS)
 
@@ -47,6 +51,15 @@ footage:
 
 out/reel/questions.jsonl: | footage .venv/installed
 	$(BIN)/python "$$FOOTAGE/make_reel.py" out/reel
+
+# Short enough for the slowest method.
+SHORT := equipment-training-centre grey-saloon-review pink-smoothie spreadsheet-tutorial
+out/short/questions.jsonl: | footage .venv/installed
+	mkdir -p out/short/clips
+	for clip in $(SHORT); do cp -f "$$FOOTAGE/clips/$$clip.mp4" out/short/clips; done
+	grep $(SHORT:%=-e %.mp4) "$$FOOTAGE/questions.jsonl" > out/short/chosen.jsonl
+	$(BIN)/python "$$FOOTAGE/make_reel.py" out/short --clips out/short/clips \
+		--questions out/short/chosen.jsonl
 
 # Pins what is installed. PyTorch chooses its own GPU libraries, which differ by platform.
 constraints:

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from backglance.memory.records import Span, Vector
-from backglance.tools.closeups import tiny_change
+from backglance.tools.closeups import closeup_logits, tiny_change
 from backglance.tools.evidence import Evidence, frame, from_record
 from backglance.tools.lens import Lens
 from backglance.tools.moments import curve
@@ -56,7 +56,7 @@ def occurrences(lens: Lens, text: str, span: Span) -> list[Occurrence]:
         best = first + int(scores[first:after].argmax())
         if scores[best] >= levels[best] + SLACK:
             whole = Span(float(starts[first]), float(ends[after - 1]))
-            close = scores[best] > lens.query(text).logits[places[best]] + 2
+            close = closeup_logits(lens, text, places[[best]])[0] >= scores[best] - SLACK
             zoom = tiny_change(frames[places[best]]) if close else None
             found.append(Occurrence(whole, float(starts[best]), float(scores[best]), zoom))
     return found
