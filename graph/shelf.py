@@ -21,6 +21,7 @@ from backglance.video.clock import parse_date
 from backglance.video.identity import path_id
 from backglance.video.live import Camera, Playback, camera_id, playback_id
 from backglance.video.source import Cue, Part, Source, open_source
+from backglance.watch.allocator import share_one_heap
 
 __all__ = ["Footage", "Shelf"]
 
@@ -30,6 +31,7 @@ OPEN_MEMORIES = 8
 class Shelf:
     def __init__(self, settings: Settings, models: Models | None = None) -> None:
         check_names(settings.method, settings.ablate)
+        share_one_heap()
         self.settings = settings
         self.models, self._owns_models = models or Models(settings), models is None
         self._memories: LRUCache[tuple[str, str], Memory] = LRUCache(OPEN_MEMORIES)

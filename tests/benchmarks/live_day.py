@@ -37,12 +37,14 @@ def footage_bytes(home):
 
 
 def main(hours):
-    seconds, process, readings = hours * 3600, psutil.Process(), []
+    seconds, process, readings, fired = hours * 3600, psutil.Process(), [], []
     began, stop = time.monotonic(), threading.Event()
 
     def may_send(moment):
         if moment % 60 == 0:
+            # At a thousand times real speed, footage would expire before it is checked.
             eventually(lambda: moment < video.duration + AHEAD or stop.is_set(), 120)
+            eventually(lambda: len(fired) >= moment // EVERY - 1 or stop.is_set(), 30)
         return not stop.is_set()
 
     with (
@@ -52,13 +54,13 @@ def main(hours):
     ):
         video = Backglance(home=home, models=fake_models(keep=False), footage_cap=CAP).open(url)
         watch = pool.submit(video.watch, seconds, stop=stop)
-        alerts = pool.submit(list, video.alerts(["a red square"], 0, seconds, stop))
+        alerts = pool.submit(fired.extend, video.alerts(["a red square"], 0, seconds, stop))
         try:
             while not watch.done():
                 time.sleep(0.05)
                 usage = process.memory_info().rss / 1e6, process.num_fds()
                 readings.append((video.duration, footage_bytes(Path(home)), *usage))
-            report, fired = watch.result(), alerts.result()
+            report, _ = watch.result(), alerts.result()
         finally:
             stop.set()
 

@@ -36,10 +36,10 @@ QUESTIONS = [
 
 
 def generate(folder, hours, busy):
-    """One file. In each five minutes, squares move for the `busy` share and then all is still."""
+    """One file. In each two minutes, squares move for the `busy` share and then all is still."""
 
     def draw(time):
-        if time % 300 >= 300 * busy:
+        if time % 120 >= 120 * busy:
             return scene()
         return scene(list(COLOURS)[int(time // 20) % len(COLOURS)], slide=int(time) % 3 / 2)
 
@@ -91,7 +91,7 @@ def alone(work, *arguments):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--hours", type=float, nargs="+", default=[1, 10])
-    parser.add_argument("--busy", type=float, default=0.2, help="the share of time with motion")
+    parser.add_argument("--busy", type=float, default=0.4, help="the share of time with motion")
     parser.add_argument("--method", default="backglance")
     parser.add_argument("--profile", choices=list(NAMES), default="capable")
     given = parser.parse_args()
