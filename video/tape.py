@@ -5,6 +5,7 @@ The list is two files, so that the long one is rewritten only when a segment clo
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -17,7 +18,9 @@ from backglance.video.parts import FootageGone, Part
 PUBLISH_SECONDS = 0.25
 ORIGIN = 10.0  # The timestamp of a segment's first picture; sound and decoding start earlier.
 SHARES = 20  # A segment closes once it takes this part of the cap.
-_FRESH = 2  # Closed segments that may not have been watched yet, and so outlast cited ones.
+# The share of the cap for the newest footage, which may not have been watched yet. It outlasts
+# cited footage, or a full shelf of citations would leave no room to watch.
+_FRESH = 0.25
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,8 @@ class Tape:
         """Delete the oldest footage, cited footage last, leaving room for the next segment."""
         excess = sum(segment.size for segment in segments) - self.cap * (1 - 3 / SHARES)
         cited = {path.stem for path in self.folder.glob("*.cited")}
-        fresh = len(segments) - _FRESH
+        newest_bytes = accumulate(segment.size for segment in reversed(segments))
+        fresh = len(segments) - max(sum(total <= self.cap * _FRESH for total in newest_bytes), 2)
         for place in sorted(
             range(len(segments)), key=lambda i: (i >= fresh, segments[i].path.stem in cited)
         ):

@@ -77,10 +77,8 @@ def _rows(
 def _check(job: Job, trigger: Trigger, cue: Cue) -> Alert | None:
     try:
         belief = confirm(job, trigger, cue)
-    except FootageGone:
-        return None  # A gap, which the watch has recorded.
-    except ModelError as error:
-        if not job.source.live:
+    except (FootageGone, ModelError) as error:
+        if isinstance(error, ModelError) and not job.source.live:
             raise
         _unchecked(job, [trigger], Span(cue.time, cue.tick), str(error))
         return None
