@@ -53,7 +53,7 @@ out/reel/questions.jsonl: | footage .venv/installed
 	$(BIN)/python "$$FOOTAGE/make_reel.py" out/reel
 
 # Short enough for the slowest method.
-SHORT := equipment-training-centre grey-saloon-review pink-smoothie spreadsheet-tutorial
+SHORT := grey-saloon-review pink-smoothie
 out/short/questions.jsonl: | footage .venv/installed
 	mkdir -p out/short/clips
 	for clip in $(SHORT); do cp -f "$$FOOTAGE/clips/$$clip.mp4" out/short/clips; done

@@ -45,6 +45,7 @@ class Observation:
 
     def __enter__(self) -> Self:
         self._thread.start()
+        self._thread.join(0.5)  # Long enough to find that there is nothing left to observe.
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -11,7 +11,8 @@ from backglance.graph.solvers.weighing import quotes_an_option
 from backglance.graph.state import Finding
 from backglance.memory.records import Span
 from backglance.memory.retrieval import best_in
-from backglance.tools.evidence import Evidence, from_record
+from backglance.memory.words import terms
+from backglance.tools.evidence import Evidence, from_record, joined
 from backglance.tools.looking import read_text
 
 ON_TOPIC = 0.15
@@ -24,16 +25,32 @@ def said(case: Case, contract: Contract, scene: Span) -> Finding:
         lines = [from_record(hit.record) for hit in best_in(lens.view, query, "speech", scene, 3)]
         speech = lens.view["speech"]
         lines = lines or list(map(from_record, speech.records(speech.within(scene)[-3:])))
-    topic = re.search(r"\b(?:about|mention\w*) (?!about)(.+)", contract.target)
+    topic = re.search(r"\b(?:about|mention\w*) (?!about)([^?.]+)", case.request.question.lower())
     if lines and topic and not quotes_an_option(case, contract, scene):
-        heard = best_in(lens.view, lens.query(topic[1]), "speech", scene, 1)
-        if not heard or heard[0].score < ON_TOPIC:
+        on_topic = _on_topic(case, contract, scene, topic[1])
+        if not on_topic:
             return none_found(f"a mention of {topic[1]}", case, contract, scene)
+        lines = joined(on_topic, lines)[:3]
     if lines:
         return Finding(evidence=lines)
     if len(lens.view["screen_text"].within(scene)):  # "What does the sign say?"
         return written(case, contract, scene)
     return none_found("speech", case, contract, scene)
+
+
+def _on_topic(case: Case, contract: Contract, scene: Span, topic: str) -> list[Evidence]:
+    """A line that bears on the topic: in the scene, in a kindred word there, or anywhere."""
+    lens, speech = case.lens, case.lens.view["speech"]
+    wide = scene if contract.setting else lens.span(contract.start, contract.end)
+    near, far = (best_in(lens.view, lens.query(topic), "speech", span, 1) for span in (scene, wide))
+    roots = tuple(term for term in terms(topic) if len(term) > 3)  # "tamping" and "tamper"
+    inside = speech.records(speech.within(scene))
+    found = [
+        *(hit.record for hit in near if hit.score >= ON_TOPIC),
+        *(line for line in inside if any(term.startswith(roots) for term in terms(line.text))),
+        *(hit.record for hit in far if hit.score >= 2 * ON_TOPIC),
+    ]
+    return list(map(from_record, found[:1]))
 
 
 def written(case: Case, contract: Contract, scene: Span) -> Finding:

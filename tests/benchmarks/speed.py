@@ -102,7 +102,7 @@ class Bench:
         row("`search` on the reel", f"{timed(video.search, 'a red pickup truck')[0]:.2f} s")
         row("`recap` of the reel", f"{timed(video.recap)[0]:.2f} s")
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-        row("Peak RAM so far, all models loaded", f"{peak:.1f} GB")
+        row("Peak RAM of this run, 32-frame prompts included", f"{peak:.1f} GB")
 
     def idle(self):
         for name, size, fps, seconds in (

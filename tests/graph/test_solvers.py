@@ -192,3 +192,7 @@ def test_what_a_capable_model_reads_survives_and_its_own_times_do_not(visits):
 def test_mentions_are_counted_in_speech(video):
     answer = video.ask("how many times does she say tone4")
     assert (answer.count, answer.citations[0].kind) == (1, "speech")
+
+
+def test_a_topic_that_is_never_spoken_of_is_not_found(video):
+    assert video.ask("what does she say about penguins").status == "not_found"
