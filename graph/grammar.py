@@ -14,6 +14,7 @@ ORDINAL = "|".join(ORDINALS)
 PROPERTY = (
     r"(?:colou?rs?|kinds?|types?|sorts?|make|breed|size|shape|model|way|direction|side|order|times?"
     r"|point|expression|mood|end|start|beginning|left|right|top of|view|something|thing"
+    r"|middle|cent(?:er|re)|corner"
     r"|rounds|reps|screen|picture|image|frame|step|slide|work|numbers?|digits?|letters?|words?|text|names?)"
 )
 COMING_AND_GOING = (

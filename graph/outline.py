@@ -12,7 +12,7 @@ from backglance.tools.evidence import Evidence
 from backglance.tools.lens import Lens
 
 MOST_SUPER, MOST_MACRO = 24, 8
-TEXT = 400
+TOLD, TEXT = 3, 400  # A super event is told by its nearest episodes, in so many characters.
 UNTOLD = "Not described."
 
 
@@ -42,9 +42,10 @@ def outline_of(lens: Lens, target: str, asked: Span) -> Branch:
     for number, group in enumerate(groups, 1):
         inside = [episode for index in group for episode in found[index].episodes]
         kept = sorted(inside, key=lambda episode: -nearness[episode.start])[:MOST_MACRO]
+        told = sorted(kept[:TOLD], key=lambda episode: episode.start)
         kept.sort(key=lambda episode: episode.start)
         span = Span(found[group[0]].span.start, found[group[-1]].span.end)
-        text = " ".join(shorten(episode.text, TEXT // len(kept)) for episode in kept)
+        text = " ".join(shorten(episode.text, TEXT // len(told)) for episode in told)
         macros = [_macro(f"S{number}.M{n}", episode) for n, episode in enumerate(kept, 1)]
         if span.end > described and not _idle_since(
             lens, described

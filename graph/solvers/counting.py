@@ -8,7 +8,7 @@ from backglance.graph.contract import Contract
 from backglance.graph.grammar import is_about_coming_and_going
 from backglance.graph.rules import SPEAKING
 from backglance.graph.solvers.looking import best_frames
-from backglance.graph.solvers.presence import none_found
+from backglance.graph.solvers.presence import is_there, none_found
 from backglance.graph.solvers.timing import clearest_is_real, list_occurrences, look_at
 from backglance.graph.state import Finding
 from backglance.memory.records import Span
@@ -74,7 +74,8 @@ def _in_one_picture(case: Case, contract: Contract, scene: Span, thing: str) -> 
     seen = [p.model_copy(update={"boxes": _boxes(case, p.moment, thing)}) for p in frames]
     fullest = max(seen, key=lambda piece: len(piece.boxes))  # In other frames, some are hidden.
     if not fullest.boxes:  # The detector does not know everything, so the model has a look.
-        return Finding(evidence=frames[:2])
+        there = case.capable or is_there(case, thing, contract.target, scene, frames[:2])
+        return Finding(evidence=frames[:2]) if there else none_found(thing, case, contract, scene)
     look_at(case, thing, [fullest])
     text = f"{len(fullest.boxes)} in the picture at {times_of(fullest.start, fullest.end)}."
     return Finding(text=text, count=len(fullest.boxes), evidence=[fullest])

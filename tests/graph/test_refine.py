@@ -63,7 +63,7 @@ def test_an_invalid_update_keeps_the_old_text(watched, update):
     video = watched(replying(Update=update), method="tapestry")
     answer = video.ask(QUESTION)
     (verdict,) = requests_of(video, "Verdict")
-    assert 'S1 (0:00 to 0:42): "A red square. A green square.' in verdict.text
+    assert re.search(r'S1 \(0:00 to 0:42\): "(A \w+ square\. ?){3}"', verdict.text)
     assert "Refined." not in verdict.text
     assert len(steps(answer)) == 4  # The agent chose to stop at the overview.
 

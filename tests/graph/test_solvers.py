@@ -196,3 +196,8 @@ def test_mentions_are_counted_in_speech(video):
 
 def test_a_topic_that_is_never_spoken_of_is_not_found(video):
     assert video.ask("what does she say about penguins").status == "not_found"
+
+
+def test_a_count_of_what_is_absent_is_zero(video):
+    answer = video.ask("how many elephants are there")
+    assert (answer.status, answer.count) == ("not_found", 0)
