@@ -27,7 +27,7 @@ from backglance import Backglance
 from backglance.ui.demo_video import draw_video
 
 COMMAND = str(Path(sys.executable).with_name("backglance"))
-# A paper's method costs the same for every second of video, so its start is enough.
+# On the whole reel, the papers' methods would take hours.
 PRESET_SECONDS = {"oasis": 160, "deltastreamer": 20}
 EVERY, UNIFORM_QUESTIONS = 5, 3
 QUESTION, SOUGHT = "What colour is the car?", "a sailing boat"
