@@ -37,6 +37,10 @@ class Record(BaseModel):
     children: list[str] = []
     data: dict[str, Any] = {}
 
+    def failed(self, reason: str) -> "Record":
+        """The blank that stands for this note when its model call fails or is skipped."""
+        return self.model_copy(update={"text": "", "data": self.data | {"failure": reason}})
+
 
 class Entry(NamedTuple):
     record: Record

@@ -32,7 +32,7 @@ def observe(job: Job, moment: Moment, previous: float | None, notes: Sequence[Re
         data={"previous": previous},
     )
     if job.is_late(moment.known_at):
-        return blank.model_copy(update={"data": blank.data | {"failure": SKIPPED}})
+        return blank.failed(SKIPPED)
     try:
         if job.recipe.structured:
             seen = _describe(job, moment.time, previous, notes)
@@ -41,7 +41,7 @@ def observe(job: Job, moment: Moment, previous: float | None, notes: Sequence[Re
     except ModelUnavailableError:
         raise
     except (ModelError, FootageGone) as error:
-        return blank.model_copy(update={"data": blank.data | {"failure": str(error)}})
+        return blank.failed(str(error))
     return blank.model_copy(update={"data": blank.data | seen.model_dump()})
 
 

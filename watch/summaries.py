@@ -61,8 +61,7 @@ def summarise(job: Job, episode: Record, notes: Sequence[Record]) -> list[Record
     except ModelUnavailableError:
         raise
     except (ModelError, FootageGone) as error:
-        data = episode.data | {"failure": str(error)}
-        return [episode.model_copy(update={"text": "", "data": data})]
+        return [episode.failed(str(error))]
     written = " ".join(episode.data["written"])
     text = without_times(summary.summary, written) or "Nothing to note."
     data = episode.data | summary.model_dump(exclude={"summary"})
