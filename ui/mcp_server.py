@@ -76,8 +76,8 @@ def build_server(library: Backglance) -> MCPServer[Any]:
         everywhere), unsure or not_watched. Questions that share a `thread` are one conversation.
         `quick` does not wait for the model's descriptions. Check the citations with `frames`."""
         video = await watched(source, ctx, at, quick)
-        answer = await _in_thread(
-            lambda: video.ask(question, at, options, thread=thread, quick=quick)
+        answer = await _until_cancelled(
+            lambda stop: video.ask(question, at, options, thread=thread, quick=quick, stop=stop)
         )
         return answer.model_dump(mode="json", exclude={"trace", "contract"})
 
@@ -139,8 +139,17 @@ async def _in_thread(work: Callable[[], Result]) -> Result:
         raise ToolError(explain(error)) from None
 
 
+async def _until_cancelled(work: Callable[[threading.Event], Result]) -> Result:
+    """A cancelled call sets the event, which ends a watch or a wait. What was watched stays."""
+    stop = threading.Event()
+    try:
+        return await _in_thread(lambda: work(stop))
+    finally:
+        stop.set()
+
+
 async def _watch(video: Video, ctx: Context, until: Time | None, quick: bool) -> Report:
-    loop, stop = asyncio.get_running_loop(), threading.Event()
+    loop = asyncio.get_running_loop()
     done = dict.fromkeys(COUNTED, 0.0)
     lock, told, due = threading.Lock(), -1.0, 0.0
 
@@ -157,9 +166,6 @@ async def _watch(video: Video, ctx: Context, until: Time | None, quick: bool) ->
                 total = max(progress.total * (len(COUNTED) - quick), told)
                 asyncio.run_coroutine_threadsafe(ctx.report_progress(told, total, text), loop)
 
-    try:
-        return await _in_thread(
-            lambda: video.watch(until, quick=quick, on_progress=tell, stop=stop)
-        )
-    finally:
-        stop.set()  # A cancelled call ends the watch; what was watched stays.
+    return await _until_cancelled(
+        lambda stop: video.watch(until, quick=quick, on_progress=tell, stop=stop)
+    )

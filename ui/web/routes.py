@@ -1,8 +1,9 @@
 """The HTTP API. Docstrings here are its OpenAPI descriptions."""
 
+import asyncio
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from queue import SimpleQueue
 from typing import Annotated, Any
@@ -40,7 +41,19 @@ def _video(id: str, desk: TheDesk) -> Video:
     return desk.video(id)
 
 
+async def _unheard(request: Request) -> AsyncIterator[threading.Event]:
+    """Set once the client hangs up, or "tell me when" would watch a camera for nobody."""
+    unheard = threading.Event()
+    hanging_up = asyncio.ensure_future(request.receive())  # The body has been read by now.
+    hanging_up.add_done_callback(lambda _: unheard.set())
+    try:
+        yield unheard
+    finally:
+        hanging_up.cancel()
+
+
 TheVideo = Annotated[Video, Depends(_video)]
+Unheard = Annotated[threading.Event, Depends(_unheard)]
 Share = Annotated[float, Query(ge=0, le=1)]
 
 
@@ -117,14 +130,17 @@ def search(
 
 
 @router.post("/{id}/ask")
-def ask(video: TheVideo, question: Question) -> Answer:
-    return video.ask(**question.model_dump())
+def ask(video: TheVideo, question: Question, unheard: Unheard) -> Answer:
+    try:
+        return video.ask(**question.model_dump(), stop=unheard)
+    except Stopped:
+        raise InputError("The client hung up.") from None
 
 
 @router.post("/{id}/ask/stream", **_gives("application/x-ndjson"))
-def ask_with_steps(video: TheVideo, question: Question) -> StreamingResponse:
+def ask_with_steps(video: TheVideo, question: Question, unheard: Unheard) -> StreamingResponse:
     """One JSON object a line: `{"step"}` as each happens, then `{"answer"}` or `{"error"}`."""
-    return StreamingResponse(_lines(video, question), media_type="application/x-ndjson")
+    return StreamingResponse(_lines(video, question, unheard), media_type="application/x-ndjson")
 
 
 @router.get("/{id}/frame", **_gives("image/jpeg"))
@@ -170,9 +186,8 @@ def piece(video: TheVideo, index: Annotated[int, Path(ge=0, le=10**9)]) -> Respo
     return Response(footage.piece(video, index), media_type="video/mp4")
 
 
-def _lines(video: Video, question: Question) -> Iterator[str]:
+def _lines(video: Video, question: Question, unheard: threading.Event) -> Iterator[str]:
     lines: SimpleQueue[str | None] = SimpleQueue()
-    unheard = threading.Event()
 
     def tell(step: Step) -> None:
         if unheard.is_set():
@@ -182,7 +197,7 @@ def _lines(video: Video, question: Question) -> Iterator[str]:
     def work() -> None:
         try:
             with suppress(Stopped):
-                answer = video.ask(**question.model_dump(), on_step=tell)
+                answer = video.ask(**question.model_dump(), on_step=tell, stop=unheard)
                 lines.put(f'{{"answer":{answer.model_dump_json()}}}\n')
         except Exception as error:
             lines.put(json.dumps({"error": explain(error)}) + "\n")
@@ -190,7 +205,4 @@ def _lines(video: Video, question: Question) -> Iterator[str]:
             lines.put(None)
 
     threading.Thread(target=work, daemon=True).start()
-    try:
-        yield from iter(lines.get, None)
-    finally:
-        unheard.set()
+    yield from iter(lines.get, None)

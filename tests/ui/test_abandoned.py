@@ -1,0 +1,65 @@
+"""A question that waits on a live source ends when nobody is left to hear the answer."""
+
+import asyncio
+import threading
+from http.client import HTTPConnection
+from json import dumps
+
+import pytest
+from mcp import Client
+
+from backglance.graph import standing
+from backglance.ui import mcp_server
+from support.stories import library, replying, story
+from support.web import serving
+
+QUESTION = {"question": "Tell me when a blue square appears"}
+
+
+@pytest.fixture
+def film(tmp_path):
+    return story(tmp_path / "red.mp4", ["red"], each=60, fps=1)
+
+
+@pytest.fixture
+def waiting(monkeypatch):
+    """Two events: the wait has begun, and it has ended."""
+    begun, ended, wait_for = threading.Event(), threading.Event(), standing.wait_for
+
+    def noted(*arguments):
+        begun.set()
+        try:
+            return wait_for(*arguments)
+        finally:
+            ended.set()
+
+    monkeypatch.setattr(standing, "wait_for", noted)
+    return begun, ended
+
+
+@pytest.mark.parametrize("route", ["ask", "ask/stream"])
+def test_hanging_up_ends_the_wait(film, waiting, route):
+    begun, ended = waiting
+    with serving(library(replying(), realtime=True)) as site:
+        source = site.add(film, state="live")
+        headers = {"Authorization": site.headers["Authorization"]}
+        headers["Content-Type"] = "application/json"
+        asking = HTTPConnection(site.base_url.host, site.base_url.port)
+        asking.request("POST", f"{source}/{route}", dumps(QUESTION), headers)
+        assert begun.wait(30) and not ended.wait(0.5)
+        asking.close()
+        assert ended.wait(10)
+        assert site.get(source).json()["state"] == "live"
+
+
+def test_cancelling_an_mcp_call_ends_the_wait(film, waiting):
+    begun, ended = waiting
+
+    async def talk():
+        async with Client(mcp_server.build_server(library(replying(), realtime=True))) as client:
+            call = asyncio.create_task(client.call_tool("ask", QUESTION | {"source": str(film)}))
+            assert await asyncio.to_thread(begun.wait, 30) and not ended.is_set()
+            call.cancel()
+            assert await asyncio.to_thread(ended.wait, 10)
+
+    asyncio.run(talk())
