@@ -37,23 +37,17 @@ def evaluate_video(
     library: "Backglance",
     samples: Sequence[Sample],
     protocol: Protocol,
-    jobs: int = 1,
-    keep: Callable[[Record | Watch], None] = lambda _: None,
-) -> list[Record]:
+    jobs: int,
+    keep: Callable[[Record | Watch], None],
+) -> None:
     """Watch the video once and ask its questions; `keep` gets each result as it is ready."""
-    records: list[Record] = []
-
-    def finish(record: Record) -> None:
-        records.append(record)
-        keep(record)
-
     try:
         video, watch = watch_for(library, samples, protocol)
     except Exception as error:
         reason = failure(error)
         for sample in samples:
-            finish(Record(sample=sample, error=reason))
-        return records
+            keep(Record(sample=sample, error=reason))
+        return
     keep(watch)
     method = method_named(library.settings.method, library.profile, library.settings.ablate)
     remembers = method.dialogue and protocol.history == "own"
@@ -70,10 +64,9 @@ def evaluate_video(
             except Exception as error:
                 record = Record(sample=sample, error=failure(error))
             earlier.append(record.model_copy(update={"sample": sample}))
-            finish(earlier[-1])
+            keep(earlier[-1])
 
     spread(converse, _conversations(samples), jobs)
-    return records
 
 
 def spread(work: Callable[[T], object], items: Sequence[T], jobs: int) -> None:

@@ -10,10 +10,8 @@ from backglance.video.clock import parse_time
 
 NUMBERS = {str(num2words(n)): n for n in range(100)} | {"once": 1, "twice": 2, "none": 0}
 ORDINALS = {str(num2words(n, to="ordinal")): n for n in range(1, 13)}
-ORDINALS |= {str(num2words(n, to="ordinal_num")): n for n in range(1, 13)} | {
-    "last": -1,
-    "final": -1,
-}
+ORDINALS |= {str(num2words(n, to="ordinal_num")): n for n in range(1, 13)}
+ORDINALS |= {"last": -1, "final": -1}
 AROUND = 2.0  # Seconds either side of a moment that is named.
 
 _WORDS = "|".join(sorted(NUMBERS, key=len, reverse=True))

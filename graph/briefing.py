@@ -1,6 +1,5 @@
 """Evidence as prompt parts. The model points at evidence by label, and never at a time."""
 
-import json
 from collections.abc import Sequence
 from string import ascii_uppercase
 
@@ -8,7 +7,7 @@ from backglance.graph.case import Case
 from backglance.graph.state import State
 from backglance.memory.words import shorten
 from backglance.models.chat import Part
-from backglance.prompts import render
+from backglance.prompts import quoted, render
 from backglance.tools.evidence import Evidence, joined
 from backglance.video.clock import clock
 
@@ -47,7 +46,7 @@ def labelled(case: Case, pieces: Sequence[Evidence], among: Sequence[Evidence]) 
     longest = min(LONGEST_LINE, int(0.8 * case.chat.context / max(lines, 1)))
     for piece, image in case.lens.show(sorted(pieces, key=lambda piece: piece.moment)):
         when = f"{times_of(piece.start, piece.end)} ({piece.moment:.1f} s)"
-        words = json.dumps(shorten(piece.text, longest), ensure_ascii=False)
+        words = quoted(shorten(piece.text, longest))
         heading = (
             f"[{label_of(piece, among)}] {NAMES[piece.kind]}{', zoomed' if piece.zoom else ''}"
         )

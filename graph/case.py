@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
+from backglance.graph.footage import Footage
 from backglance.graph.results import Step
-from backglance.graph.shelf import Footage
 from backglance.graph.state import Request
 from backglance.models.chat import Chat
 from backglance.models.fitting import PIXELS_PER_TOKEN

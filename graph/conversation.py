@@ -1,6 +1,5 @@
 """OASIS's question-and-answer memory: what lets a follow-up say "he" or "the second one"."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,7 +12,7 @@ from backglance.memory import dialogue
 from backglance.memory.records import Record
 from backglance.memory.words import shorten
 from backglance.models.chat import user
-from backglance.prompts import render
+from backglance.prompts import quoted, render
 from backglance.tools.evidence import Evidence
 from backglance.tools.occurrences import nth
 
@@ -35,8 +34,7 @@ def context(case: Case) -> list[str]:
     cue = case.lens.query(case.request.question).meaning
     nearest = dialogue.nearest_turn(case.lens.view, case.request.thread, cue) or turns[-1]
     texts = dict.fromkeys([turns[-1].data["summary"], nearest.text, turns[-1].text])
-    quoted = (json.dumps(text, ensure_ascii=False) for text in texts)
-    return ["\n".join(["The conversation so far:", *quoted])]
+    return ["\n".join(["The conversation so far:", *map(quoted, texts)])]
 
 
 def picks_one(case: Case) -> bool:

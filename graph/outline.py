@@ -47,9 +47,8 @@ def outline_of(lens: Lens, target: str, asked: Span) -> Branch:
         span = Span(found[group[0]].span.start, found[group[-1]].span.end)
         text = " ".join(shorten(episode.text, TEXT // len(told)) for episode in told)
         macros = [_macro(f"S{number}.M{n}", episode) for n, episode in enumerate(kept, 1)]
-        if span.end > described and not _idle_since(
-            lens, described
-        ):  # Agents can still look at what no episode covers yet.
+        # Agents can still look at what no episode covers yet.
+        if span.end > described and not _idle_since(lens, described):
             rest, name = Span(max(span.start, described), span.end), f"S{number}.M{len(kept) + 1}"
             macros.append(Branch(name, rest, UNTOLD, [Branch(f"{name}.G", rest, UNTOLD)]))
         root.children.append(Branch(f"S{number}", span, text or UNTOLD, macros))

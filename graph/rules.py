@@ -109,6 +109,12 @@ def draft(question: str, now: float) -> Contract:
     )
 
 
+def words_spoken(target: str) -> str | None:
+    """What follows the verb in "he says sorry". None if the target is not about speech."""
+    verb = re.search(rf"\b(?:{SPEAKING})\b", target)
+    return target[verb.end() :].strip() if verb else None
+
+
 def _question_proper(text: str) -> str:
     """Of a question with instructions around it, the last line that asks."""
     return next((line for line in reversed(text.splitlines()) if "?" in line), text)

@@ -15,6 +15,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
 from backglance.graph.case import Case
+from backglance.graph.footage import Footage
 from backglance.graph.nodes.answer import answer
 from backglance.graph.nodes.investigate import investigate
 from backglance.graph.nodes.observe import checked, observe
@@ -25,7 +26,7 @@ from backglance.graph.nodes.retrieve import retrieve
 from backglance.graph.nodes.verify import verify
 from backglance.graph.nodes.wait import wait
 from backglance.graph.results import Step
-from backglance.graph.shelf import Footage, Shelf
+from backglance.graph.shelf import Shelf
 from backglance.graph.state import Question, State
 from backglance.models.usage import metered
 

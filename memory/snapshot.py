@@ -1,12 +1,11 @@
 """The bounded picture of memory that goes into a prompt."""
 
-import json
-
 import numpy as np
 
 from backglance.memory.records import Record, Vector
 from backglance.memory.view import View
 from backglance.memory.words import shorten
+from backglance.prompts import quoted
 from backglance.video.clock import clock
 
 PINS, EPISODES, RECALLED = 6, 4, 8
@@ -39,5 +38,4 @@ def snapshot(view: View, cue: Vector | None = None, story: View | None = None) -
 
 def note_line(record: Record) -> str:
     times = clock(record.start) + (f"-{clock(record.end)}" if record.end > record.start else "")
-    text = json.dumps(shorten(record.text, LINE), ensure_ascii=False)
-    return f"{record.layer.removesuffix('s')} {times}: {text}"
+    return f"{record.layer.removesuffix('s')} {times}: {quoted(shorten(record.text, LINE))}"

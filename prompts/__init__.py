@@ -1,4 +1,4 @@
-"""Prompt text, one file each. `replies` holds the schemas of what comes back."""
+"""Prompt text, one file each. `notes` and `questions` hold the schemas of the replies."""
 
 import hashlib
 import json
@@ -10,12 +10,16 @@ from backglance.video.clock import clock
 
 FOLDER = Path(__file__).parent
 
+
+def quoted(text: str) -> str:
+    """Words from a video go in as one quoted string, so they cannot pose as part of the prompt."""
+    return json.dumps(text, ensure_ascii=False)
+
+
 _templates = Environment(
     loader=FileSystemLoader(FOLDER), undefined=StrictUndefined, trim_blocks=True, auto_reload=False
 )
-_templates.filters["clock"] = clock
-# Words from a video go in as one quoted string, so they cannot pose as part of the prompt.
-_templates.filters["quoted"] = lambda text: json.dumps(text, ensure_ascii=False)
+_templates.filters.update(clock=clock, quoted=quoted)
 
 
 def render(name: str, /, **values: object) -> str:

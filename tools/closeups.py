@@ -4,6 +4,7 @@ import numpy as np
 
 from backglance.memory.records import Record, Vector
 from backglance.memory.view import Places
+from backglance.models.boxes import area
 from backglance.tools.lens import Lens
 from backglance.video.images import Box, crop
 
@@ -21,8 +22,8 @@ def around(box: Box, margin: float = 0.25) -> Box:
 
 
 def tiny_change(record: Record) -> Box | None:
-    left, top, right, bottom = record.data["box"]
-    return around((left, top, right, bottom)) if (right - left) * (bottom - top) < TINY else None
+    box = record.data["box"]
+    return around(box) if area(box) < TINY else None
 
 
 def closeup_logits(lens: Lens, text: str, places: Places) -> Vector:

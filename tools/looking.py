@@ -8,6 +8,7 @@ from pydantic import Field
 
 from backglance.errors import InputError
 from backglance.memory.recent import evenly
+from backglance.models.boxes import area
 from backglance.models.detector import Detection
 from backglance.models.tracker import Track, follow
 from backglance.tools.evidence import Evidence, frame
@@ -89,9 +90,7 @@ def tracks(lens: Lens, start: float, end: float, name: str) -> list[Track]:
 
 def sighting(one: Track) -> Evidence:
     """A track as the frame in which its object is largest."""
-    time, box = max(
-        one.path, key=lambda seen: (seen[1][2] - seen[1][0]) * (seen[1][3] - seen[1][1])
-    )
+    time, box = max(one.path, key=lambda seen: area(seen[1]))
     return Evidence(kind="frame", start=one.start, end=one.end, time=time, boxes=[box])
 
 

@@ -5,7 +5,7 @@ import uuid
 from dataclasses import replace
 
 from backglance.errors import InputError
-from backglance.graph.shelf import Footage
+from backglance.graph.footage import Footage
 from backglance.graph.state import Request, State
 from backglance.video.clock import parse_time
 from backglance.watch.job import Job

@@ -63,11 +63,11 @@ def _opening(case: Case, contract: Contract) -> list[Evidence]:
 
 def _remembered(case: Case, contract: Contract, scene: Span | None) -> list[Evidence]:
     lens, view, method = case.lens, case.lens.view, case.method
+    if not method.layers:
+        return []
     summaries = []
     if method.recipe.forest and contract.start is None:
         summaries = [from_record(root) for root in forest.roots(view)[-2 * forest.MOST_ROOTS :]]
-    if not method.layers:
-        return []
     if "observations" not in method.layers:
         # A capable model decides for itself whether to search; a small one cannot.
         searching = not case.capable and contract.scope != "now"

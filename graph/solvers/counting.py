@@ -1,12 +1,10 @@
 """Counts: each occurrence, repetition, detection or track is listed with its time."""
 
-import re
-
 from backglance.graph.briefing import times_of
 from backglance.graph.case import Case
 from backglance.graph.contract import Contract
 from backglance.graph.grammar import is_about_coming_and_going
-from backglance.graph.rules import SPEAKING
+from backglance.graph.rules import words_spoken
 from backglance.graph.solvers.looking import best_frames
 from backglance.graph.solvers.presence import is_there, none_found
 from backglance.graph.solvers.timing import clearest_is_real, list_occurrences, look_at
@@ -26,9 +24,8 @@ TRACKED_SECONDS = 24
 
 
 def count_times(case: Case, contract: Contract, scene: Span) -> Finding:
-    _, *words = re.split(rf"\b(?:{SPEAKING})\b", contract.target, maxsplit=1)
-    if words and terms(words[0]):
-        return _spoken(case, contract, scene, words[0].strip())
+    if (words := words_spoken(contract.target)) and terms(words):
+        return _spoken(case, contract, scene, words)
     # Constant things in a sentence, such as the table in "comes to the table", blur its curve.
     arrivals = contract.subject and is_about_coming_and_going(case.request.question)
     sought = photo_of(case.lens, contract.subject) if arrivals else contract.target

@@ -19,11 +19,8 @@ from backglance.tools.occurrences import photo_of, plainly
 SUBJECT_LEVEL, SUBJECT_WEIGHT = -7.0, 0.3
 TARGET_LEVEL, TARGET_WEIGHT = -5.0, 0.12
 ABSENT = -0.8  # A question that takes a thing for granted is usually right, so "no" needs more.
-NAMED: dict[Layer, float] = {
-    "screen_text": 2.0,
-    "speech": 1.0,
-    "observations": 1.0,
-}  # For its name there.
+# What it adds that the thing is named in a layer's words.
+NAMED: dict[Layer, float] = {"screen_text": 2.0, "speech": 1.0, "observations": 1.0}
 
 
 def is_there(

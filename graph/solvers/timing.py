@@ -1,6 +1,5 @@
 """When: a span, from a scan of every frame, with the model weighing the best candidates."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +8,7 @@ from backglance.graph.anchors import span_in
 from backglance.graph.briefing import times_of
 from backglance.graph.case import Case
 from backglance.graph.contract import Contract
-from backglance.graph.rules import SPEAKING
+from backglance.graph.rules import words_spoken
 from backglance.graph.solvers.presence import is_there, log_odds, none_found
 from backglance.graph.state import Finding
 from backglance.memory.records import Span
@@ -99,10 +98,10 @@ def _among(case: Case, contract: Contract, offered: list[Span | None]) -> Findin
         if named and named.start <= lens.view.at:
             span = lens.span(named.start, max(named.end, named.start + 1))
             places, scores = curve(lens, contract.target, span)
-            times = lens.view["frames"].start[places]
-            # The frame that was already on screen is not the one to cite.
-            peak = times[np.where(times >= span.start, scores, -99).argmax()] if len(places) else 0
             if len(places):
+                times = lens.view["frames"].start[places]
+                # The frame that was already on screen is not the one to cite.
+                peak = times[np.where(times >= span.start, scores, -99).argmax()]
                 score = float(scores.mean() + scores.max()) / 2
                 numbers[Occurrence(span, max(float(peak), span.start), score)] = number
     if not numbers:
@@ -122,10 +121,9 @@ def _among(case: Case, contract: Contract, offered: list[Span | None]) -> Findin
 
 def _spoken(case: Case, contract: Contract, scene: Span) -> Finding | None:
     """The line, if the question is when something is said and speech holds it."""
-    _, *words = re.split(rf"\b(?:{SPEAKING})\b", contract.target, maxsplit=1)
-    if not words:
+    if (words := words_spoken(contract.target)) is None:
         return None
-    lens, query = case.lens, case.lens.query(words[0].strip() or contract.target)
+    lens, query = case.lens, case.lens.query(words or contract.target)
     span = scene if contract.setting else lens.span(contract.start, contract.end)
     with case.step("investigate", "transcript", query=query.text):
         hits = best_in(lens.view, query, "speech", span, 1)
