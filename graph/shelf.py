@@ -31,7 +31,7 @@ OPEN_MEMORIES = 8
 class Shelf:
     def __init__(self, settings: Settings, models: Models | None = None) -> None:
         check_names(settings.method, settings.ablate)
-        share_one_heap()
+        share_one_heap()  # Not at the first watch: a server has started its threads by then.
         self.settings = settings
         self.models, self._owns_models = models or Models(settings), models is None
         self._memories: LRUCache[tuple[str, str], Memory] = LRUCache(OPEN_MEMORIES)
