@@ -20,6 +20,9 @@ from backglance.models.replies import END_OF_THOUGHT
 
 # More than a server gives, since it is free here and a small model may rank a label low.
 TOP_TOKENS = 200
+# Free whitespace lets a model spend all its tokens on blank lines. With none at all, it must
+# open each value with a token that it rarely saw there, and writes nonsense.
+JSON_SPACING = {"whitespace_flexible": False, "key_separator": ": ", "item_separator": ", "}
 
 
 class Draft:
@@ -159,9 +162,8 @@ class Engine:
     def grammar(self, response_format: dict[str, Any] | None) -> llguidance.LLMatcher | None:
         if not response_format:
             return None
-        # Free whitespace lets a small model spend all its tokens on blank lines.
         grammar = llguidance.LLMatcher.grammar_from_json_schema(
-            response_format["json_schema"]["schema"], overrides={"whitespace_flexible": False}
+            response_format["json_schema"]["schema"], overrides=JSON_SPACING
         )
         matcher = llguidance.LLMatcher(self._vocabulary, grammar, log_level=0)
         if matcher.is_error():

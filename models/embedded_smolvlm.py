@@ -143,7 +143,10 @@ class SmolVLMEngine(Engine):
         )
         prompts.clear()
         mask = torch.arange(longest, device=device) >= longest - lengths
-        while not all(draft.ended for draft in drafts):
+        while rows := [row for row, draft in enumerate(drafts) if not draft.ended]:
+            if len(rows) < len(drafts):  # One long reply must not carry the finished ones along.
+                cache.batch_select_indices(torch.tensor(rows, device=device))
+                drafts, mask = [drafts[row] for row in rows], mask[rows]
             mask = pad(mask, (0, 1), value=True)
             logits = self._step(
                 cache,

@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field
 from backglance.errors import InputError, ModelError, ModelUnavailableError
 from backglance.models.chat import Chat, open_chat, user
 from backglance.models.embedded import EmbeddedModel
+from backglance.models.replies import response_format
 from backglance.models.usage import metered
 from backglance.settings import EMBEDDED_MODEL, load_settings
 
@@ -158,12 +159,31 @@ def test_a_batch_of_unequal_prompts_says_what_single_calls_say(chat, which, requ
 
 
 @pytest.mark.real_model
+def test_replies_of_unequal_length_leave_a_batch_one_by_one(chat):
+    ask, limits = [user(RED, "Describe this image in detail.")], (3, 12, 7)
+    with ThreadPoolExecutor(3) as pool:
+        texts = list(pool.map(lambda n: chat.text(ask, max_tokens=n, background=True), limits))
+    assert len(texts[0]) < len(texts[2]) < len(texts[1])
+    assert all(map(texts[1].startswith, texts))
+
+
+@pytest.mark.real_model
 def test_json_follows_the_schema(chat):
     class Look(BaseModel):
         colour: Literal["red", "blue"]
         words: list[Literal["plain", "busy"]] = Field(min_length=1, max_length=2)
 
     assert chat.parse([user(BLUE, "What colour is it? Reply in JSON.")], Look).colour == "blue"
+
+
+@pytest.mark.real_model
+def test_json_is_spaced_as_models_write_it(chat):
+    class Look(BaseModel):
+        colour: Literal["blue"]
+        busy: Literal[False]
+
+    reply = chat.model.invoke([user("Reply in JSON.")], response_format=response_format(Look))
+    assert reply.text == '{"colour": "blue", "busy": false}'
 
 
 @pytest.mark.real_model
