@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from backglance.watch.screening import Cue
 
+FAINT = -12.0  # A fit below this has nothing of the condition in it.
 _NEVER = Cue(-math.inf, -math.inf)
 _ASKING = re.compile(
     r"^(?:please )?(?:(?:tell|let|alert|notify|warn) me (?:know )?)?"
@@ -30,7 +31,7 @@ class Rules:
 
 
 CAPABLE = Rules(
-    -12.0, 0.0, 0.0, 3.0, fire=0.6, clear=0.3, rearm=2.0, cutaway=5.0, earlier=(4, 2, 1)
+    FAINT, 0.0, 0.0, 3.0, fire=0.6, clear=0.3, rearm=2.0, cutaway=5.0, earlier=(4, 2, 1)
 )
 SMALL = Rules(-4.5, 2.0, 10.0, math.inf, fire=0.7, clear=0.5, rearm=3.0, cutaway=15.0)
 
@@ -57,7 +58,8 @@ class Trigger:
         if cue.still and asked.fit is not None:  # This ends an action, though not a state.
             return self.holding and bool(rules.earlier)
         waited, present = cue.time - asked.time, self.holding and self._absent_since is None
-        if cue.fit < rules.floor - rules.shift * self.holding and not cue.written:
+        # The embedder's score swings within one scene, so the model says when an occurrence ends.
+        if cue.fit < (FAINT if self.holding else rules.floor) and not cue.written:
             if math.isfinite(rules.sweep):
                 return self.holding or cue.cut or waited >= rules.sweep
             self._absent(cue)

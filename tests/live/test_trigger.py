@@ -1,0 +1,24 @@
+from backglance.watch.screening import Cue
+from backglance.watch.trigger import SMALL, Trigger
+
+CLEAR, WEAK, NOTHING = -3.0, -10.0, -20.0
+
+
+def fired(seconds):
+    """The times of the alerts, for a (fit, the model's belief) each second."""
+    trigger = Trigger("a van is at the gate", SMALL)
+    cues = [(Cue(time, time, fit), belief) for time, (fit, belief) in enumerate(seconds)]
+    return [cue.time for cue, belief in cues if trigger.wants(cue) and trigger.fires(cue, belief)]
+
+
+def test_an_occurrence_outlasts_a_dip_in_the_embedders_score():
+    assert fired([(CLEAR, 0.9)] + [(WEAK, 0.9)] * 30 + [(CLEAR, 0.9)]) == [0]
+
+
+def test_an_occurrence_ends_when_the_model_or_a_bare_picture_says_so():
+    for absence in (WEAK, 0.1), (NOTHING, 0.9):
+        assert fired([(CLEAR, 0.9)] + [absence] * 5 + [(CLEAR, 0.9)]) == [0, 6]
+
+
+def test_a_weak_fit_starts_nothing():
+    assert fired([(WEAK, 0.9)] * 30) == []
