@@ -52,8 +52,9 @@ footage:
 out/reel/questions.jsonl: | footage .venv/installed
 	$(BIN)/python "$$FOOTAGE/make_reel.py" out/reel
 
-# Short enough for the slowest method.
-SHORT := grey-saloon-review pink-smoothie
+# Every clip of under 15 seconds, which is short enough for the slowest method.
+SHORT := basketball-fast-break city-bikes-montage dashcam-highway football-free-kick \
+	grey-saloon-review sailing-boats spreadsheet-tutorial warehouse-tour wrap-in-car
 out/short/questions.jsonl: | footage .venv/installed
 	mkdir -p out/short/clips
 	for clip in $(SHORT); do cp -f "$$FOOTAGE/clips/$$clip.mp4" out/short/clips; done
