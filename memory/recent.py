@@ -39,17 +39,17 @@ def reservoir(span: Span, size: int = SHORT_TERM_FRAMES) -> list[float]:
     return sorted(kept)
 
 
-def event_wise(view: View) -> list[float]:
+def event_wise(view: View, size: int = SHORT_TERM_FRAMES) -> list[float]:
     """EventMemAgent: the open event, and as many whole events before it as fit."""
     episodes = view["episodes"]
     opened = float(episodes.end.max(initial=view.since))
-    starts: list[float] = episodes.start[-SHORT_TERM_FRAMES:].tolist()
+    starts: list[float] = episodes.start[-size:].tolist()
     starts += [opened] if opened < view.at or not starts else []
     ends = [*starts[1:], math.floor(view.at) + 1]
     times: list[float] = []
     for start, end in reversed(list(zip(starts, ends, strict=True))):
-        frames = reservoir(Span(start, end))
-        if len(times) + len(frames) > SHORT_TERM_FRAMES:
+        frames = reservoir(Span(start, end), size)
+        if len(times) + len(frames) > size:
             break
         times = frames + times
     return [min(time, view.at) for time in times]

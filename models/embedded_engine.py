@@ -22,7 +22,7 @@ from backglance.models.replies import END_OF_THOUGHT
 TOP_TOKENS = 200
 # Free whitespace lets a model spend all its tokens on blank lines. With none at all, it must
 # open each value with a token that it rarely saw there, and writes nonsense.
-JSON_SPACING = {"whitespace_flexible": False, "key_separator": ": ", "item_separator": ", "}
+JSON_SPACING: Any = {"whitespace_flexible": False, "key_separator": ": ", "item_separator": ", "}
 
 
 class Draft:

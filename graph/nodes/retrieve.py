@@ -50,6 +50,9 @@ def _opening(case: Case, contract: Contract) -> list[Evidence]:
         case "located" if case.capable and contract.scope in ("now", "mixed"):
             # The full window and buffer where they fit, and otherwise their newest part.
             times = window_and_buffer(view.span)[-case.frame_budget // 2 :]
+            if contract.scope == "mixed":  # Half go to the latest events, however long they ran.
+                share = case.frame_budget // 4
+                times = sorted({*event_wise(view, share), *times[-share:]})
         case "located" if contract.scope == "now":
             times = newest(view.span, 2, 1.0)[::-1]
         case "located" if case.capable and contract.start is not None:

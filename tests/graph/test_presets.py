@@ -5,7 +5,7 @@ import json
 import pytest
 
 from backglance.memory import forest
-from support.fakes import colours_in, scene
+from support.fakes import colours_in, describe, scene
 from support.server import ToolCall
 from support.stories import cycle, library, replying, requests_of, spans, story, view_of
 from support.videos import write_video
@@ -26,6 +26,25 @@ def test_deltastreamer_observes_every_second_and_cuts_on_its_notes(watched):
     view = view_of(watched(method="deltastreamer"))
     assert view["observations"].start.tolist() == list(range(42))
     assert view["episodes"].start.tolist() == list(range(0, 42, 6))
+
+
+def test_the_default_recalls_the_whole_of_a_long_event_that_leads_up_to_now():
+    film = story("film.mp4", ["red", *["green"] * 10], each=10, fps=1)
+
+    def opening(scope):
+        def plan(request):
+            return describe(request) | {"scope": scope, "kind": "summary", "strategy": "search"}
+
+        answer = library(replying(Plan=plan)).watch(film).ask("What is the square up to?")
+        shown = [step.shown for step in answer.trace if step.shown][-1]
+        return [piece.moment for piece in shown if piece.kind == "frame"]
+
+    def early(times):
+        return sum(10 <= time < 75 for time in times)
+
+    now, mixed = opening("now"), opening("mixed")
+    assert early(now) == 0 and early(mixed) >= 6
+    assert max(now) == max(mixed) >= 109
 
 
 def test_oasis():
