@@ -43,6 +43,7 @@ class Settings(BaseSettings):
     realtime: bool = False  # Play a file at real speed, as a live source.
     start: str | None = None  # When a recording began, in words or as a date.
     footage_cap: ByteSize = Field(default=ByteSize(5 * 10**9), ge=100_000)  # For each live source.
+    ca_file: Folder | None = None  # Certificates that streams are verified against.
 
     image_embedder: str = "google/siglip-base-patch16-224"
     text_embedder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

@@ -3,7 +3,7 @@
 import re
 import sys
 from dataclasses import dataclass, field
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlsplit
 
 from backglance.errors import InputError
 
@@ -29,6 +29,10 @@ class Address:
     def name(self) -> str:
         return self.shown.split("://")[-1]
 
+    @property
+    def has_secret(self) -> bool:
+        return self.target != self.shown
+
 
 def address_of(location: object) -> Address | None:
     """None for what is not live, such as a file's path."""
@@ -44,10 +48,19 @@ def address_of(location: object) -> Address | None:
         # People paste passwords as they are, with "@", "/" and "#" in them.
         typed, _, place = place.rpartition("@")
         login = ":".join(quote(unquote(word), safe="") for word in typed.split(":", 1)) + "@"
-    if not re.match(r"(?:[\w.-]+|\[[\w:.%]+\])(?::\d+)?(?:[/?][^\x00-\x1f]*)?\Z", place):
+    if not re.match(
+        r"(?:[\w.-]+|\[[\w:.%]+\])(?::\d+)?(?:[/?][^\x00-\x1f]*)?\Z", place
+    ) or not _has_valid_port(place):
         raise InputError(f"The {scheme}:// address has no valid host and port.")
     hidden = _SECRET.sub(r"\1***", place)
     return Address(f"{scheme}://{hidden}", f"{scheme}://{login}{place}")
+
+
+def _has_valid_port(place: str) -> bool:
+    try:
+        return urlsplit(f"//{place}").port != 0
+    except ValueError:
+        return False
 
 
 def _webcam(which: str) -> Address:

@@ -86,6 +86,8 @@ class LiveSource(Source, ABC):
 class Camera(LiveSource):
     """A stream or a webcam, read from the footage that is kept of it."""
 
+    trusted: Path | None = None  # Certificates to verify it against, in place of the system's.
+
     def __init__(self, address: Address, folder: Path, cap: int) -> None:
         super().__init__(camera_id(address), address.name, address.shown, folder)
         self._address, self._tape = address, Tape(folder / "footage", cap)
@@ -103,7 +105,7 @@ class Camera(LiveSource):
         self._tape.cite(start, end)
 
     def record(self, stop: threading.Event) -> None:
-        record(self._address, Tape(self._tape.folder, self._tape.cap), stop)
+        record(self._address, Tape(self._tape.folder, self._tape.cap), stop, self.trusted)
 
     def _recorded(self) -> list[Part]:
         return list(self._tape.read())

@@ -1,9 +1,11 @@
 """From a camera to its tape: connecting, reconnecting, and cutting the stream into segments."""
 
+import errno
 import logging
 import threading
 import time
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import av
@@ -11,6 +13,8 @@ from av.container import InputContainer
 
 from backglance.errors import InputError, StoreError
 from backglance.video.address import Address
+from backglance.video.certificates import distrust
+from backglance.video.connection import CONNECT_SECONDS, Unreachable, connect
 from backglance.video.container import main_streams, picture_stream, seconds, sound_stream
 from backglance.video.segment_file import SegmentFile
 from backglance.video.tape import PUBLISH_SECONDS, SHARES, Segment, Tape
@@ -18,47 +22,39 @@ from backglance.video.tape import PUBLISH_SECONDS, SHARES, Segment, Tape
 log = logging.getLogger("backglance")
 
 SEGMENT_SECONDS = 30.0
-CONNECT_SECONDS = 15.0
-STALL_SECONDS = {"rtsp": 5.0, "http": 30.0}  # HLS is silent between its own segments.
 LONGEST_RETRY = 5.0
 LONGEST_HOLE = 3600.0  # On the timeline. Wall-clock times stay exact, as each segment has its own.
 _JUMP = 5.0  # Seconds between timestamps beyond which pictures were lost, or the clock restarted.
 _DRIFT = 30.0
 _UNTIMED = {"mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc"}
-_OPTIONS = {
-    # No "file": a playlist from the network must not be able to name a local one.
-    "protocol_whitelist": "http,https,tcp,tls,crypto,rtp,udp",
-    "rtsp_transport": "tcp",
-    "analyzeduration": "2000000",
-    "fpsprobesize": "3",
-    "live_start_index": "-1",
-}
 
 
-def record(address: Address, tape: Tape, stop: threading.Event) -> None:
+def record(address: Address, tape: Tape, stop: threading.Event, trusted: Path | None) -> None:
     """Record until `stop`. A source that gives no picture is an error; a lost one is retried."""
     try:
         tape.resume()
-        _keep_recording(address, _Recorder(tape), stop)
+        _keep_recording(address, _Recorder(tape), stop, trusted)
     except OSError as error:
         raise StoreError(f"Cannot keep footage in {tape.folder}: {error.strerror}.") from None
 
 
-def _keep_recording(address: Address, recorder: "_Recorder", stop: threading.Event) -> None:
-    pause = 0.0
+def _keep_recording(
+    address: Address, recorder: "_Recorder", stop: threading.Event, trusted: Path | None
+) -> None:
+    pause, told = 0.0, ""
     while not stop.wait(pause):
         before, problem = recorder.pictures, "the stream ended"
         try:
-            with _connect(address) as container:
+            with connect(address, trusted) as container:
                 recorder.run(container, stop)
                 if container.duration and recorder.pictures:
                     return  # A video of a known length, and it is over.
         except av.FFmpegError as error:
             if error.filename and str(recorder.tape.folder) in str(error.filename):
                 raise
-            # The error's own text holds the address, password and all.
-            stalled = isinstance(error, av.ExitError)
-            problem = "it stopped answering" if stalled else str(error.strerror)
+            problem = _explain(error, address, trusted)
+        except Unreachable as error:
+            problem = str(error)
         if stop.is_set():
             return
         if not recorder.pictures:
@@ -66,20 +62,17 @@ def _keep_recording(address: Address, recorder: "_Recorder", stop: threading.Eve
         if recorder.pictures > before:
             log.warning(f"Lost {address.shown}: {problem}. Reconnecting.")
             pause = 0.0
-        pause = min(pause + 0.5, LONGEST_RETRY)
+        elif problem != told:
+            log.warning(f"Still without {address.shown}: {problem}.")
+        pause, told = min(pause + 0.5, LONGEST_RETRY), problem
 
 
-def _connect(address: Address) -> InputContainer:
-    if address.device:
-        options = {"framerate": "30"} if address.device == "avfoundation" else {}
-        try:
-            return av.open(address.target, format=address.device, container_options=options)
-        except av.FFmpegError:
-            raise
-        except ValueError:
-            raise InputError(f"This build of PyAV has no {address.device} for webcams.") from None
-    timeout = CONNECT_SECONDS, STALL_SECONDS[address.target[:4]]
-    return av.open(address.target, container_options=_OPTIONS, timeout=timeout)
+def _explain(error: av.FFmpegError, address: Address, trusted: Path | None) -> str:
+    """The error's own text holds the address, password and all."""
+    if isinstance(error, av.ExitError):
+        return "it stopped answering"
+    doubt = distrust(address, trusted, CONNECT_SECONDS) if error.errno == errno.EIO else None
+    return doubt or str(error.strerror)
 
 
 class _Recorder:

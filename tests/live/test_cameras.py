@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from backglance import Backglance, InputError
-from backglance.video import recorder
+from backglance.video import connection
 from backglance.video.address import address_of
 from backglance.video.clock import clock
 from backglance.video.source import FootageGone, open_source
@@ -160,7 +160,7 @@ def test_asking_about_a_camera_that_was_never_watched_does_not_open_it(name):
 
 
 def test_a_stalled_stream_is_reconnected(monkeypatch):
-    monkeypatch.setitem(recorder.STALL_SECONDS, "http", 1.0)
+    monkeypatch.setitem(connection.STALL_SECONDS, "http", 1.0)
 
     def camera(request):
         stream(request, moving, lambda time: time < 4 or threading.Event().wait(2))

@@ -48,7 +48,7 @@ def watching(video, **options):
 class RtspCamera:
     """mediamtx behind a password, fed by ffmpeg with a file in a loop."""
 
-    def __init__(self, folder, film, hls=False):
+    def __init__(self, folder, film, hls=False, certificate=None):
         self.port, self.hls_port, self._film = free_port(), free_port(), film
         self.url = f"rtsp://admin:{PASSWORD}@127.0.0.1:{self.port}/door"
         self.bare_url = f"rtsp://127.0.0.1:{self.port}/door"
@@ -67,6 +67,14 @@ class RtspCamera:
             ],
             "paths": {"door": {}},
         }
+        if certificate:  # A file with its key as well.
+            port = free_port()
+            self.secure_url = f"rtsps://admin:{PASSWORD}@127.0.0.1:{port}/door"
+            self.hls_url = self.hls_url.replace("http", "https", 1)
+            config |= {"rtspEncryption": "optional", "rtspsAddress": f"127.0.0.1:{port}"}
+            config |= {"hlsEncryption": True}
+            files = ["rtspServerKey", "rtspServerCert", "hlsServerKey", "hlsServerCert"]
+            config |= dict.fromkeys(files, str(certificate))
         self.log, self._config = folder / "mediamtx.log", folder / "mediamtx.yml"
         self._config.write_text(json.dumps(config))
         self._processes = []
@@ -104,8 +112,11 @@ class RtspCamera:
 
 
 @contextmanager
-def http_server(handle):
-    """Yields the address of a server that gives every request to `handle`."""
+def http_server(handle, tls=None):
+    """Yields the address of a server that gives every request to `handle`.
+
+    `tls` gives the SSL context for each new connection.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -117,10 +128,15 @@ def http_server(handle):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    class Server(ThreadingHTTPServer):
+        def get_request(self):
+            plain, peer = super().get_request()
+            return tls().wrap_socket(plain, server_side=True) if tls else plain, peer
+
+    with Server(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"http{'s' * bool(tls)}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 
