@@ -33,10 +33,10 @@ from backglance.tools.evidence import Evidence, from_record
 from backglance.video.clip import export_clip
 from backglance.video.clock import clock, parse_time
 from backglance.video.images import Image, crop, shrink
-from backglance.video.live import LiveSource
+from backglance.video.live import Camera, LiveSource
 from backglance.video.source import Cue, Gap, Source
 from backglance.watch.alert_log import AlertLog
-from backglance.watch.alerts import Alert
+from backglance.watch.alerts import Alert, Unchecked
 from backglance.watch.job import Job, Progress, Stopped
 from backglance.watch.observer import SKIPPED
 from backglance.watch.watcher import gaps, view_at
@@ -54,6 +54,7 @@ __all__ = [
     "Report",
     "Step",
     "Stopped",
+    "Unchecked",
     "Video",
 ]
 
@@ -64,7 +65,7 @@ OnProgress = Callable[[Progress], None]
 class Report(BaseModel):
     duration: float
     gaps: list[Gap]
-    failed_calls: int  # Model calls that failed; the next watch tries them again.
+    failed_calls: int  # Model calls that failed; the next watch retries them, unless it is live.
     usage: Usage
 
 
@@ -127,6 +128,8 @@ class Video:
 
     def __init__(self, library: Backglance, footage: Footage) -> None:
         self._library, self._footage = library, footage
+        if isinstance(footage.source, Camera):
+            footage.source.trusted = library.settings.ca_file
 
     @property
     def source(self) -> Source:
@@ -154,13 +157,18 @@ class Video:
         recorded and watched until `stop` or `until`, and both are a normal end.
         """
         job = self._job(until, on_progress, stop)
+        old: set[str] = set()
         with metered() as usage:
             if self.source.live:
+                # They are never retried, so each watch answers for its own alone.
+                old = {blank.id for blank in job.memory.view(self.duration).failures}
                 deque(self._footage.follow(job, quick), maxlen=0)
             else:
                 self._footage.catch_up(job, quick, retry=True)
         view = job.memory.view(min(job.until, self.duration))
-        failed = sum(blank.data["failure"] != SKIPPED for blank in view.failures)
+        failed = sum(
+            blank.data["failure"] != SKIPPED for blank in view.failures if blank.id not in old
+        )
         return Report(duration=view.at, gaps=gaps(view), failed_calls=failed, usage=usage)
 
     def ask(
@@ -208,24 +216,37 @@ class Video:
         since: Time | None = None,
         until: Time | None = None,
         stop: threading.Event | None = None,
+        on_unchecked: standing.OnUnchecked | None = None,
     ) -> Generator[Alert]:
-        """Each occurrence once, as it is found: from a file's start or a live source's present."""
+        """Each occurrence once, as it is found: from a file's start or a live source's present.
+
+        `on_unchecked` is given each stretch that this run could not check.
+        """
         if isinstance(conditions, str) or not conditions:
             raise InputError("Give the conditions as a list of at least one.")
         texts = list(dict.fromkeys(checked(text, "condition") for text in conditions))
         first = None if since is None else parse_time(since)
-        return standing.alerts(self._footage, self._job(until, stop=stop), texts, first)
+        return standing.alerts(
+            self._footage, self._job(until, stop=stop), texts, first, on_unchecked
+        )
 
     def wait_for(
         self, condition: str, since: Time | None = None, until: Time | None = None
     ) -> Alert | None:
-        """The first moment at which a condition holds. It does not count among the `fired`."""
+        """The first moment at which a condition holds. It does not count among the `fired`.
+
+        None means that it was not seen, which says nothing of the `unchecked` stretches.
+        """
         text, first = checked(condition, "condition"), None if since is None else parse_time(since)
         return standing.wait_for(self._footage, self._job(until), text, first)
 
     def fired(self) -> list[Alert]:
         """The alerts that have fired on this source, in time order."""
         return AlertLog(self._footage.folder).read()
+
+    def unchecked(self) -> list[Unchecked]:
+        """The stretches that any run of `alerts` or any wait could not check, in time order."""
+        return AlertLog(self._footage.folder).unchecked()
 
     def search(self, text: str, at: Time | None = None, limit: int = 10) -> list[Match]:
         """The best moments, from pixels, screen text, speech and whatever notes there are."""

@@ -2,6 +2,7 @@
 
 from backglance.graph.case import Case
 from backglance.graph.nodes.observe import TIMED
+from backglance.graph.nodes.wait import UNCHECKED
 from backglance.graph.state import State
 from backglance.video.live import LiveSource
 
@@ -9,7 +10,10 @@ STALE = 10.0  # Seconds without a picture after which the last one is no longer 
 
 
 def absence(case: Case, state: State) -> list[str]:
-    """Why nobody is seeing the present that a question to a live source asks about, if so."""
+    """Why nobody is seeing the present that a question asks about, or saw all that it awaited."""
+    waits = [step.arguments for step in state["trace"] if step.node == "observe"]
+    if missed := [note for wait in waits for note in wait.get(UNCHECKED, [])]:
+        return missed
     source = case.footage.source
     if not isinstance(source, LiveSource) or source.finished or TIMED in state["done"]:
         return []

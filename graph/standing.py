@@ -1,22 +1,29 @@
 """Standing conditions on a source, recorded or live."""
 
-from collections.abc import Generator, Iterator, Sequence
+import logging
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
 from backglance.graph.footage import Footage
 from backglance.video.live import LiveSource
 from backglance.watch.alert_log import AlertLog
-from backglance.watch.alerts import Alert, scan
+from backglance.watch.alerts import Alert, Unchecked, scan
 from backglance.watch.job import Job, Stopped
 from backglance.watch.trigger import CAPABLE, SMALL, Trigger
 from backglance.watch.watcher import end_of
 
 STRIDE = 30.0  # Seconds of a file that are glanced at before their alerts are looked for.
 
+OnUnchecked = Callable[[Unchecked], None]
+
 
 def alerts(
-    footage: Footage, job: Job, conditions: Sequence[str], since: float | None
+    footage: Footage,
+    job: Job,
+    conditions: Sequence[str],
+    since: float | None,
+    on_unchecked: OnUnchecked | None = None,
 ) -> Generator[Alert]:
     """Every occurrence, logged. A live source goes on with the occurrences it was left in."""
     source, log = footage.source, AlertLog(footage.folder)
@@ -32,7 +39,7 @@ def alerts(
                 log.save(triggers)
 
     with closing(_horizons(footage, job, since)) as horizons:
-        for alert in scan(job, triggers, since, saving(horizons)):
+        for alert in _fired(scan(job, triggers, since, saving(horizons)), log, on_unchecked):
             repeated = (alert.condition, alert.time) in known
             if not repeated:
                 log.add(alert)
@@ -43,11 +50,32 @@ def alerts(
                 yield alert
 
 
-def wait_for(footage: Footage, job: Job, condition: str, since: float | None) -> Alert | None:
-    """The first moment at which the condition holds. Nothing is logged."""
+def wait_for(
+    footage: Footage,
+    job: Job,
+    condition: str,
+    since: float | None,
+    on_unchecked: OnUnchecked | None = None,
+) -> Alert | None:
+    """The first moment at which the condition holds. It is not logged as an alert."""
     since = _start(footage, since)
     with closing(_horizons(footage, job, since)) as horizons:
-        return next(scan(job, [_trigger(footage, condition)], since, horizons), None)
+        found = scan(job, [_trigger(footage, condition)], since, horizons)
+        return next(_fired(found, AlertLog(footage.folder), on_unchecked), None)
+
+
+def _fired(
+    found: Iterable[Alert | Unchecked], log: AlertLog, on_unchecked: OnUnchecked | None
+) -> Iterator[Alert]:
+    """The alerts among them. What went unchecked is told, and kept on record."""
+    for one in found:
+        if isinstance(one, Alert):
+            yield one
+            continue
+        logging.getLogger("backglance").warning(str(one))
+        log.add(one)
+        if on_unchecked:
+            on_unchecked(one)
 
 
 def _trigger(footage: Footage, condition: str, holding: bool = False) -> Trigger:

@@ -45,7 +45,7 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
         show_json(report)
     else:
         _show(video.source.name, report)
-    return _exit_code(report.failed_calls)
+    return _exit_code(report.failed_calls, video.source.live)
 
 
 def _run_many(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
@@ -90,7 +90,8 @@ def _show(name: str, report: "Report") -> None:
     )
 
 
-def _exit_code(failed_calls: int) -> int:
+def _exit_code(failed_calls: int, live: bool = False) -> int:
     if failed_calls:
-        tell(f"backglance: {counted(failed_calls, 'model call')} failed. Watch again to retry.")
+        remedy = "A live source is not observed again." if live else "Watch again to retry."
+        tell(f"backglance: {counted(failed_calls, 'model call')} failed. {remedy}")
     return 1 if failed_calls else 0

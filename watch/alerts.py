@@ -1,7 +1,5 @@
 """Standing conditions: screened with the glance, confirmed by the model, fired once each time."""
 
-import json
-import logging
 import math
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
@@ -11,16 +9,15 @@ from pydantic import BaseModel
 
 from backglance.errors import ModelError
 from backglance.memory.records import Span
+from backglance.memory.view import View
 from backglance.models.chat import Part, user
 from backglance.prompts import render
 from backglance.video.clock import clock
-from backglance.video.source import FootageGone
+from backglance.video.source import FootageGone, Gap
 from backglance.watch.job import Job
 from backglance.watch.notes import workers
 from backglance.watch.screening import Cue, cues, every_second
 from backglance.watch.trigger import Trigger
-
-log = logging.getLogger("backglance")
 
 LEAD = 5.0  # Seconds before the confirming frame that belong to an alert.
 LONGEST_LAG = 30.0  # Seconds that checks may fall behind live before moments are skipped.
@@ -36,17 +33,33 @@ class Alert(BaseModel):
     recorded: datetime | None = None
 
 
+class Unchecked(BaseModel):
+    """A stretch in which no alert does not mean that nothing happened."""
+
+    conditions: list[str]
+    start: float
+    end: float
+    reason: str
+
+    def __str__(self) -> str:
+        times = " to ".join(dict.fromkeys([clock(self.start), clock(self.end)]))
+        return f"Not checked at {times}: {self.reason.removesuffix('.')}."
+
+
 def scan(
     job: Job, triggers: Sequence[Trigger], since: float, horizons: Iterable[float]
-) -> Generator[Alert]:
-    """Alerts from `since` on. Each horizon says that memory has got that far."""
+) -> Generator[Alert | Unchecked]:
+    """Alerts from `since` on, and what was missed. Each horizon says how far memory has got."""
     reached, began, polled = None, job.source.duration, time.monotonic()
+    told: dict[tuple[float, str], float] = {}
     with workers(job) as pool:
         for horizon in horizons:
             waiting_since, polled = polled, time.monotonic()
             if horizon < since or horizon == reached or not job.source.parts:
                 continue
             span, skipped = Span(since if reached is None else reached, horizon), []
+            for gap in _new_gaps(job.memory.view(horizon), since, since > began, told):
+                yield _unchecked(triggers, Span(gap.start, gap.end), gap.reason)
             for row in _rows(job, triggers, span, opening=reached is None):
                 if job.stop.is_set():
                     return
@@ -58,8 +71,23 @@ def scan(
                 yield from filter(None, pool.map(lambda pair: _check(job, *pair), due))
             if skipped:
                 missed = Span(skipped[0], skipped[-1])
-                _unchecked(job, triggers, missed, "The model cannot keep up.")
+                yield _unchecked(triggers, missed, "the model cannot keep up")
             reached = horizon
+
+
+def _new_gaps(
+    view: View, since: float, resumed: bool, told: dict[tuple[float, str], float]
+) -> Iterator[Gap]:
+    """What was not watched from `since` on. `told` has how far each gap has been given so far.
+
+    A camera that is `resumed` begins in a gap, the time since its last watch, which is left out.
+    """
+    for gap in view.unseen(Span(-math.inf, math.inf)):
+        key = gap.start, gap.reason
+        ours = gap.start >= since or (gap.end > since and not resumed)
+        if ours and told.get(key) != gap.end:
+            yield Gap(told.get(key, max(gap.start, since)), gap.end, gap.reason)
+            told[key] = gap.end
 
 
 def _rows(
@@ -74,14 +102,15 @@ def _rows(
     return zip(*columns, strict=True)
 
 
-def _check(job: Job, trigger: Trigger, cue: Cue) -> Alert | None:
+def _check(job: Job, trigger: Trigger, cue: Cue) -> Alert | Unchecked | None:
     try:
         belief = confirm(job, trigger, cue)
     except (FootageGone, ModelError) as error:
         if isinstance(error, ModelError) and not job.source.live:
             raise
-        _unchecked(job, [trigger], Span(cue.time, cue.tick), str(error))
-        return None
+        if any(gap.start <= cue.time < gap.end for gap in job.memory.mark("glance").gaps):
+            return None  # The gap is told as a whole.
+        return _unchecked([trigger], Span(cue.time, cue.tick), str(error))
     if not trigger.fires(cue, belief):
         return None
     return Alert(
@@ -95,15 +124,9 @@ def _check(job: Job, trigger: Trigger, cue: Cue) -> Alert | None:
     )
 
 
-def _unchecked(job: Job, triggers: Sequence[Trigger], span: Span, reason: str) -> None:
-    """Say so, and keep it on record: no alert then does not mean that nothing happened."""
-    log.warning(f"Alerts were not checked from {clock(span.start)} to {clock(span.end)}. {reason}")
+def _unchecked(triggers: Sequence[Trigger], span: Span, reason: str) -> Unchecked:
     conditions = [trigger.condition for trigger in triggers]
-    line = {"conditions": conditions, "start": span.start, "end": span.end, "reason": reason}
-    folder = job.memory.store.folder / "alerts"
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with (folder / "unchecked.jsonl").open("a") as file:
-        file.write(f"{json.dumps(line)}\n")
+    return Unchecked(conditions=conditions, start=span.start, end=span.end, reason=reason)
 
 
 def confirm(job: Job, trigger: Trigger, cue: Cue) -> float:

@@ -9,9 +9,13 @@ from backglance.memory.records import Span
 from backglance.models.usage import metered
 from backglance.tools.evidence import frame
 from backglance.video.clock import clock
+from backglance.watch.alert_log import stretches
+from backglance.watch.alerts import Unchecked
 from backglance.watch.job import Job, Stopped
 
 WAITED = "waiting"
+UNCHECKED = "unchecked"
+MOST_NOTES = 3
 
 
 def must_wait(case: Case, state: State) -> bool:
@@ -30,8 +34,9 @@ def wait(case: Case, job: Job, state: State) -> tuple[Case, State]:
     footage, asked, contract = case.footage, case.request, state["contract"]
     assert contract
     condition = contract.target if case.capable else asked.question
+    missed: list[Unchecked] = []
     with metered() as usage:
-        alert = standing.wait_for(footage, job, condition, None)
+        alert = standing.wait_for(footage, job, condition, None, missed.append)
     if job.stop.is_set():
         raise Stopped
     at = alert.end if alert else footage.end
@@ -44,7 +49,16 @@ def wait(case: Case, job: Job, state: State) -> tuple[Case, State]:
         seen = frame(alert.time, span=Span(alert.start, alert.end))
         later.lens.show([seen])  # The frame that the model confirmed it on.
         finding = Finding(text=f"It happened at {clock(alert.time)}{date}.", evidence=[seen])
-    step = Step(node="observe", result=finding.text, shown=finding.evidence, usage=usage)
+    if missed and not alert:
+        text = "I did not see it happen, but could not check all the time."
+        finding = Finding(text=text, status="unsure")
+    step = Step(
+        node="observe",
+        arguments={UNCHECKED: _told(stretches(missed))} if missed else {},
+        result=finding.text,
+        shown=finding.evidence,
+        usage=usage,
+    )
     return later, {
         "request": later.request,
         "scene": later.lens.view.span,
@@ -54,3 +68,8 @@ def wait(case: Case, job: Job, state: State) -> tuple[Case, State]:
         "route": "verify",
         "trace": [*state["trace"], step],
     }
+
+
+def _told(missed: list[Unchecked]) -> list[str]:
+    more = [f"And {len(missed) - MOST_NOTES} more stretches."] * (len(missed) > MOST_NOTES)
+    return [*map(str, missed[:MOST_NOTES]), *more]

@@ -60,12 +60,14 @@ def main(hours):
                 time.sleep(0.05)
                 usage = process.memory_info().rss / 1e6, process.num_fds()
                 readings.append((video.duration, footage_bytes(Path(home)), *usage))
-            report, _ = watch.result(), alerts.result()
+            report, _, unchecked = watch.result(), alerts.result(), video.unchecked()
         finally:
             stop.set()
 
     print(f"{report.duration / 3600:.1f} hours in {time.monotonic() - began:.0f} s")
-    print(f"{len(fired)} alerts for {round(seconds / EVERY)} visits, {len(report.gaps)} gaps")
+    print(f"{len(fired)} alerts for {round(seconds / EVERY)} visits")
+    for gap in report.gaps:
+        print(f"gap from {gap.start:.0f} to {gap.end:.0f} s: {gap.reason}")
     peaks = []
     for quarter in range(4):
         own = [r for r in readings if quarter <= 4 * r[0] / seconds <= quarter + 1]
@@ -74,6 +76,7 @@ def main(hours):
             "quarter {}: {} bytes of footage, {:.0f} MB, {} files".format(quarter + 1, *peaks[-1])
         )
     assert len(fired) == round(seconds / EVERY), "Not every visit fired once."
+    assert not unchecked, f"Alerts went unchecked: {unchecked[0]}"
     assert max(disk for disk, _, _ in peaks) <= CAP, "The footage outgrew its cap."
     assert peaks[3][1] <= 1.1 * peaks[1][1], "RAM grew."
     assert peaks[3][2] <= peaks[1][2] + 10, "Open files grew."

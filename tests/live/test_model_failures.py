@@ -1,11 +1,20 @@
 """A model that fails while a live source goes on."""
 
+import itertools
 import json
+import time
+from types import SimpleNamespace
 
+import pytest
+
+from backglance import Backglance
+from backglance.errors import ModelError
 from backglance.memory import forest
 from support.cameras import at_speed, http_server, stream
-from support.fakes import COLOURS, colours_in, scene
+from support.cli import Cli, write_squares
+from support.fakes import COLOURS, colours_in, describe, fake_models, scene
 from support.stories import library, replying, view_of
+from support.videos import write_video
 
 
 def changing(time):
@@ -28,11 +37,69 @@ def test_the_forest_grows_past_a_failed_summary(monkeypatch):
     assert len(view["episodes"]) > len(forest.roots(view)) == forest.MOST_ROOTS
 
 
-def test_a_check_that_failed_is_recorded(tmp_path):
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    return Cli(monkeypatch, capsys)
+
+
+def test_alerts_that_could_not_be_checked_are_no_all_clear(cli):
+    cli.reply = lambda request: "Perhaps"
     with camera() as url:
-        video = library(lambda request: "Perhaps").open(url)
-        assert list(video.alerts(["a green square appears"], until=10)) == []
-    (file,) = tmp_path.glob("home/sources/*/alerts/unchecked.jsonl")
-    missed = [json.loads(line) for line in file.read_text().splitlines()]
-    assert any(6 <= one["start"] <= one["end"] <= 10 for one in missed)
-    assert missed[0]["conditions"] == ["a green square appears"] and missed[0]["reason"]
+        result = cli("alert", url, "a green square appears", "--until", 10, "--json")
+    assert result.code == 1 and "No alert fired" not in result.err
+    assert "may have been missed" in result.err and "(a green square appears)" in result.err
+    (missed,) = json.loads(result.out)["unchecked"]
+    assert missed["start"] <= 6 < missed["end"] <= 10
+    assert missed["conditions"] == ["a green square appears"] and missed["reason"]
+    assert [one.model_dump() for one in library().open(url).unchecked()] == [missed]
+
+
+def test_an_outage_is_unchecked_but_the_time_between_two_runs_is_not(monkeypatch):
+    hours = itertools.count()  # Each connection is an hour after the last, so each leaves a hole.
+    clocks = SimpleNamespace(time=lambda: 3600.0 * next(hours), monotonic=time.monotonic)
+    monkeypatch.setattr("backglance.video.recorder.time", clocks)
+    monkeypatch.setattr("backglance.video.recorder.LONGEST_HOLE", 130.0)
+    with http_server(lambda request: stream(request, lambda _: scene(), lambda t: t < 4)) as url:
+        video = library().open(url)
+        video.watch(until=1, quick=True)
+        left, missed = video.source.duration, []
+        assert not list(video.alerts(["red"], until=left + 266, on_unchecked=missed.append))
+    (outage,) = video.unchecked()
+    assert missed and outage.reason == "nothing was recorded"
+    assert (outage.start, outage.end) == pytest.approx((left + 134, left + 264), abs=1)
+
+
+def test_broken_files_at_either_end_of_a_folder_are_unchecked(cli, tmp_path):
+    (folder := tmp_path / "cam").mkdir()
+    write_squares(folder / "2.mp4")
+    for name in ("1.mp4", "3.mp4"):
+        (folder / name).write_text(name)
+    result = cli("alert", folder, "a blue square")
+    assert result.code == 1 and result.out.startswith("0:04")
+    assert "0:00: 1.mp4" in result.err and "0:08: 3.mp4" in result.err
+
+
+@pytest.mark.parametrize("name", ["fake-27b", "fake-500m"])
+def test_a_wait_that_could_not_check_does_not_say_that_it_never_happened(tmp_path, name):
+    def reply(request):
+        if len(request.images) and not request.schema:
+            raise ModelError("The server is down.")
+        if request.schema == "Verdict":
+            return describe(request) | {"status": "not_found"}
+        return describe(request)
+
+    path = write_video(tmp_path / "a.mp4", lambda time: scene("blue"), 0.6)
+    video = Backglance(models=fake_models(reply, name), realtime=True).open(path)
+    answer = video.ask("Tell me when a blue square appears.")
+    assert answer.status == "unsure" and "did not happen" not in answer.text
+    assert "Not checked at 0:00" in answer.notes[0] and "server is down" in answer.notes[0]
+
+
+def test_a_live_watch_promises_no_retry_and_answers_for_its_own_failures_alone(cli):
+    cli.reply = lambda request: "{"
+    with camera() as url:
+        failed = cli("watch", url, "--until", 3)
+        cli.reply = describe
+        later = cli("watch", url, "--until", library().open(url).source.duration + 3)
+    assert failed.code == 1 and "not observed again" in failed.err and "retry" not in failed.err
+    assert later.code == 0 and "not described" in later.out
