@@ -1,5 +1,6 @@
 """Files placed on a timeline, and how a folder's files get their places."""
 
+import logging
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -67,6 +68,12 @@ def folder_parts(folder: Path, known: Sequence[Part]) -> list[Part]:
             parts.append(replace(now, start=old.start, duration=old.duration))
         elif old.duration:
             parts.append(replace(old, path=Path(old.path)))
+    latest = max((part.recorded or 0 for part in parts), default=0)
+    if late := [p.path.name for p in found.values() if p.recorded and p.recorded < latest]:
+        logging.getLogger("backglance").warning(
+            f"{late[0]} is older than files already watched, but goes after them. "
+            "To put the folder in recorded order, forget it and watch it again."
+        )
     for part in _in_recorded_order(list(found.values())):
         parts.append(replace(part, start=parts[-1].end if parts else 0.0))
     return parts
