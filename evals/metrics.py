@@ -95,7 +95,7 @@ def tool_use(records: Iterable[Record]) -> dict[str, dict[str, float]]:
     asked: Counter[str] = Counter()
     calls: dict[str, Counter[str]] = {}
     for record in records:
-        used = [step["tool"] for step in record.answer.get("trace", ()) if step["tool"]]
+        used = _tools_called(record)
         for section, _, kind in (tag.partition(":") for tag in record.sample.tags):
             if section in ("kinds", "tasks") and not record.error:
                 asked[kind] += 1
@@ -106,6 +106,12 @@ def tool_use(records: Iterable[Record]) -> dict[str, dict[str, float]]:
     }
 
 
+def _tools_called(record: Record) -> list[str]:
+    """The refining agents' steps have names too, but they are fixed stages and not calls."""
+    trace = record.answer.get("trace", ())
+    return [step["tool"] for step in trace if step["tool"] and step["node"] != "refine"]
+
+
 def habits(records: Sequence[Record]) -> dict[str, dict[str, int]]:
     """How many questions took each route through the graph, used each tool, and ended each way."""
     counts: dict[str, Counter[str]] = {name: Counter() for name in ("routes", "tools", "statuses")}
@@ -114,5 +120,5 @@ def habits(records: Sequence[Record]) -> dict[str, dict[str, int]]:
         if trace := record.answer.get("trace"):
             nodes = [node for node, _ in groupby(step["node"] for step in trace)]
             counts["routes"][" > ".join(nodes)] += 1
-            counts["tools"].update({step["tool"] for step in trace if step["tool"]})
+            counts["tools"].update(set(_tools_called(record)))
     return {name: dict(counter.most_common()) for name, counter in counts.items()}
