@@ -7,7 +7,17 @@ from functools import lru_cache
 import snowballstemmer
 
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_TOKEN = re.compile(rf"([{_UNSPACED}]+)|(\d+(?:[.,]\d+)*|(?:[^\W\d_{_UNSPACED}]|[\u0900-\u0dff])+)")
+_INDIC = "[\u0900-\u0963\u0971-\u0dff]"  # Their vowel signs are no letters to `re`.
+_TOKEN = re.compile(rf"([{_UNSPACED}]+)|(\d+(?:[.,]\d+)*|(?:[^\W\d_{_UNSPACED}]|{_INDIC})+)")
+# What writers add or leave out at will: Greek accents, Hebrew and Arabic vowels, the Arabic
+# stretch, and marks that only steer a font.
+_OPTIONAL = re.compile(
+    "(?<=[\u03b1-\u03c9])[\u0300-\u036f]+|[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7]"
+    "|[\u0640\u064b-\u065f\u0670\u200c-\u200f]"
+)
+_STEMMERS = {"CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic", "DEVANAGARI": "hindi"}
+# In capitals these cannot be told from Latin letters, and on screen are read as such.
+_LATIN_TWINS = str.maketrans("авекмнорстухαβεζηικμνορτυχ", "abekmhopctyxabezhikmnoptyx")
 
 FUNCTION_WORDS = frozenset(
     """a about after again all also an and any anybody anyone are as at be been before being but
@@ -20,18 +30,30 @@ FUNCTION_WORDS = frozenset(
 
 @lru_cache(maxsize=20_000)
 def _stem(word: str) -> str:
+    language = _STEMMERS.get(unicodedata.name(word[0], "").partition(" ")[0], "english")
     # A stemmer keeps state, so threads cannot share one.
-    return str(snowballstemmer.stemmer("english").stemWord(word))
+    return str(snowballstemmer.stemmer(language).stemWord(word)) or word
+
+
+def _plain(text: str) -> str:
+    apart = unicodedata.normalize("NFD", unicodedata.normalize("NFKC", text).casefold())
+    return unicodedata.normalize("NFC", _OPTIONAL.sub("", apart))
 
 
 def terms(text: str) -> list[str]:
     """Stems of the content words. Scripts without spaces give characters and their pairs."""
     found: list[str] = []
-    for run, word in _TOKEN.findall(unicodedata.normalize("NFKC", text).casefold()):
+    for run, word in _TOKEN.findall(_plain(text)):
         if run:
             found += [*run, *(run[i : i + 2] for i in range(len(run) - 1))]
         elif word not in FUNCTION_WORDS:
             found.append(_stem(word.replace(",", "")))
+            if (
+                len(word) > 3
+                and not word.isascii()
+                and (twin := word.translate(_LATIN_TWINS)).isascii()
+            ):
+                found.append(_stem(twin))
     return found
 
 
