@@ -1,7 +1,8 @@
 """Opening Chroma safely, embedded or as a server."""
 
+import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -18,6 +19,8 @@ from backglance.errors import StoreError
 from backglance.memory.catalog import Card
 
 CARDS = "backglance-cards"
+# An index's header begins: version, an offset, slots, slots in use, bytes in a slot.
+_INDEX_HEADER = struct.Struct("<iQQQQ")
 
 
 def _quiet() -> Settings:
@@ -34,8 +37,24 @@ def embedded(folder: Path) -> Iterator[ClientAPI]:
                 yield client
             finally:
                 client.close()  # type: ignore[attr-defined]
+                for header in folder.glob("chroma/*/header.bin"):
+                    _wipe_unused_slots(header)
     except (ChromaError, OSError) as error:
         raise StoreError(f"Cannot use the memory in {folder}: {error}") from error
+
+
+def _wipe_unused_slots(header: Path) -> None:
+    """Chroma writes an index's empty slots as malloc gave them, with any secret once held there."""
+    fields = header.read_bytes()[: _INDEX_HEADER.size].ljust(_INDEX_HEADER.size, b"\0")
+    version, _, _, used, slot_size = _INDEX_HEADER.unpack(fields)
+    if version != 1:  # Half written, or laid out otherwise.
+        return
+    for name, size in {"data_level0.bin": slot_size, "length.bin": 4}.items():
+        with suppress(FileNotFoundError), header.with_name(name).open("r+b") as file:
+            file.seek(used * size)
+            if (unused := file.read()).strip(b"\0"):
+                file.seek(used * size)
+                file.write(bytes(len(unused)))
 
 
 @cache
