@@ -2,18 +2,21 @@
 
 Its ready-made pipeline enlarges every picture and reads every line each time. Video repeats
 itself, so here the two steps are separate: find lines, then read only those that are new.
+A line that its recogniser cannot read may be in a script it lacks, and gets a second reading.
 """
 
 import math
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from backglance.models.boxes import share_inside
+from backglance.models.ocr_scripts import ScriptReader, suspected
 from backglance.models.runtime import Lazy
 from backglance.video.images import Box, Image, crop, resize
 
@@ -26,6 +29,14 @@ CAREFUL_PIXELS = 1920 * 1088
 
 SMALL_PRINT = 10  # At this height in the finder's picture, lines begin to be missed or merged.
 LINE_HEIGHT = 48  # What the recogniser expects.
+CLEAR = 0.9  # The score at which even a short line is believed.
+
+
+class Shape(NamedTuple):
+    """What the finder takes for a line, and how sure it is."""
+
+    quad: Quad
+    score: float
 
 
 @dataclass(frozen=True)
@@ -43,10 +54,10 @@ class TextReader:
         """Every line, in reading order, whatever it costs. A small picture is enlarged."""
         enlarged = min(max(_scale_to(image, FINE_PIXELS), 1), 4)
         # A crop may cut close to the letters, and the finder needs to see around them.
-        quads = self._engine().find(
+        shapes = self._engine().find(
             image, min(enlarged, _scale_to(image, CAREFUL_PIXELS)), margin=32
         )
-        lines = [self._engine().recognise(image, quad) for quad in quads]
+        lines = [self._engine().recognise(image, shape) for shape in shapes]
         return _in_reading_order([line for line in lines if line.score >= 0.6])
 
     def skim(self, image: Image, before: tuple[Image, list[Line]] | None = None) -> list[Line]:
@@ -56,23 +67,23 @@ class TextReader:
             return list(known)
         kept = [line for line in known if not _changed(image, earlier, line.box)]
 
-        def unread(scale: float) -> list[Quad]:
-            quads = self._engine().find(image, scale)
-            return [quad for quad in quads if _needs_reading(quad, image, earlier, kept)]
+        def unread(scale: float) -> list[Shape]:
+            shapes = self._engine().find(image, scale)
+            return [shape for shape in shapes if _needs_reading(shape.quad, image, earlier, kept)]
 
         fine = min(_scale_to(image, FINE_PIXELS), 1.5)
         coarse = min(max(_scale_to(image, COARSE_PIXELS), 0.4), fine)
-        quads = unread(coarse)
+        shapes = unread(coarse)
         small = [
             quad
-            for quad in quads
+            for quad, _ in shapes
             if _size(quad)[1] * coarse < SMALL_PRINT
             and _is_wide(quad)
             and _changed(image, earlier, _box(quad, image))
         ]
         if len(small) >= 4 and fine > 1.2 * coarse:  # A page of small print, not a lone logo.
-            quads = unread(fine)
-        new = [line for q in quads if _is_clear(line := self._engine().recognise(image, q))]
+            shapes = unread(fine)
+        new = [line for s in shapes if _is_clear(line := self._engine().recognise(image, s))]
         kept = [old for old in kept if all(share_inside(old.box, line.box) < 0.5 for line in new)]
         return _in_reading_order(kept + new)
 
@@ -88,8 +99,9 @@ class _Engine:
         self._straighten = get_rotate_crop_image
         alphabet = self._recogniser.get_modelmeta().custom_metadata_map["character"]
         self._spell = CTCLabelDecode(alphabet.splitlines())
+        self._other_scripts = Lazy(ScriptReader)
 
-    def find(self, image: Image, scale: float, margin: int = 0) -> list[Quad]:
+    def find(self, image: Image, scale: float, margin: int = 0) -> list[Shape]:
         height, width = image.shape[:2]
         wide, high = (max(round(side * scale / 32), 1) * 32 for side in (width, height))
         picture: NDArray[Any] = resize(image, wide, high)
@@ -99,17 +111,24 @@ class _Engine:
                 picture, margin, margin, margin, margin, cv2.BORDER_CONSTANT, value=colour
             )
         heat = _run(self._finder, picture)[..., margin : margin + high, margin : margin + wide]
-        quads, _ = self._outline(heat, (height, width))
-        return list(quads.astype(np.float32))
+        quads, scores = self._outline(heat, (height, width))
+        return list(map(Shape, quads.astype(np.float32), scores))
 
-    def recognise(self, image: Image, quad: Quad) -> Line:
+    def recognise(self, image: Image, shape: Shape) -> Line:
+        quad = shape.quad
         strip = self._straighten(image, quad)
         # Widths come in steps, since the runtime plans afresh for each new shape.
         width = math.ceil(LINE_HEIGHT * strip.shape[1] / strip.shape[0] / 16) * 16
-        [(text, score)], _ = self._spell(
-            _run(self._recogniser, cv2.resize(strip, (min(width, 4096), LINE_HEIGHT)))
-        )
-        return Line(text.strip(), _box(quad, image), float(score) if text.strip() else 0.0)
+        chances = _run(self._recogniser, cv2.resize(strip, (min(width, 4096), LINE_HEIGHT)))
+        [(text, score)], _ = self._spell(chances)
+        line = Line(text.strip(), _box(quad, image), float(score) if text.strip() else 0.0)
+        if _is_surely_text(shape) and (
+            scripts := suspected(line.text, line.score, _unread(chances))
+        ):
+            roomy = self._straighten(image, _with_room(quad))
+            if other := self._other_scripts().read(roomy, scripts):
+                return Line(other, line.box, CLEAR)
+        return line
 
 
 def _session(task: str) -> Any:
@@ -133,6 +152,35 @@ def _run(session: Any, picture: NDArray[Any]) -> Any:
     if pixels[0, 0].size > 1.1 * FINE_PIXELS:  # Or a large picture's memory is kept for good.
         options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
     return session.run(None, {"x": pixels}, options)[0]
+
+
+def _unread(chances: NDArray[Any]) -> float:
+    """The longest stretch in which the recogniser saw no character, in line heights."""
+    best = chances[0].argmax(axis=1)
+    blank, space = 0, chances.shape[2] - 1
+    steps = np.flatnonzero((best != blank) & (best != space))
+    return float(np.diff([-1, *steps, len(best)]).max()) * 8 / LINE_HEIGHT  # 8 pixels a step.
+
+
+def _is_surely_text(shape: Shape) -> bool:
+    """A second reading costs ten first ones, too much for every icon and texture."""
+    width, height = _size(shape.quad)
+    if _is_wide(shape.quad) and height > 32:  # Small print is doubtful in any script.
+        return width > 4 * height or shape.score >= 0.63
+    # The finder sometimes outlines a whole picture.
+    return width > 1.3 * height and height < 200 and shape.score >= 0.7
+
+
+def _with_room(quad: Quad) -> Quad:
+    """A wider outline, so that no letter touches its edge."""
+    width, height = _size(quad)
+    along = (quad[1] - quad[0]) / width
+    if abs(along[1]) * width < 0.3 * height:  # A level line, tilted by tall letters at one end.
+        along = np.array([1, 0])
+    axes = np.array([along, [-along[1], along[0]]])
+    corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+    reach = np.array([width, height]) / 2 + 0.12 * height
+    return np.asarray(quad.mean(axis=0) + (corners * reach) @ axes, np.float32).round()
 
 
 def _needs_reading(quad: Quad, image: Image, earlier: Image | None, kept: list[Line]) -> bool:
@@ -159,7 +207,7 @@ def _is_clear(line: Line) -> bool:
     if characters == 1:
         large = line.box[3] - line.box[1] > 0.08  # A countdown, or a score.
         return large and line.text.isdigit() and line.score >= 0.99
-    return characters > 1 and line.score >= (0.8 if characters > 3 else 0.9)
+    return characters > 1 and line.score >= (0.8 if characters > 3 else CLEAR)
 
 
 def _in_reading_order(lines: list[Line]) -> list[Line]:
@@ -172,7 +220,14 @@ def _in_reading_order(lines: list[Line]) -> list[Line]:
             rows[-1].append(line)
         else:
             rows.append([line])
-    return [line for row in rows for line in sorted(row, key=lambda line: line.box)]
+    for row in rows:
+        row.sort(key=lambda line: line.box, reverse=_runs_leftwards(row))
+    return [line for row in rows for line in row]
+
+
+def _runs_leftwards(row: list[Line]) -> bool:
+    directions = [unicodedata.bidirectional(letter) for line in row for letter in line.text]
+    return directions.count("R") + directions.count("AL") > directions.count("L")
 
 
 def _scale_to(image: Image, pixels: int) -> float:

@@ -65,6 +65,7 @@ def _checks(overrides: dict[str, Any]) -> Iterator[Check]:
     yield _try("memory", lambda: _memory(settings))
     if packages.status == "failed":
         return
+    yield _scripts()
     with open_library(overrides, announce=False) as library:
         yield (model := _try("model", lambda: model_line(library).removeprefix("Model: ")))
         if model.status == "failed":
@@ -94,6 +95,14 @@ def _packages() -> str:
     from backglance.models.runtime import device
 
     return f"All can be imported; embedded models run on: {device().type}"
+
+
+def _scripts() -> Check:
+    from backglance.models.ocr_scripts import INSTALL, lacking
+
+    if sentence := lacking():
+        return Check("scripts", "warning", sentence, INSTALL)
+    return Check("scripts", "ok", "Tesseract has the scripts that the built-in text reader lacks")
 
 
 def _memory(settings: "Settings") -> str:

@@ -159,17 +159,20 @@ def without(part, fault):
 )
 def test_doctor(cli, monkeypatch, reply, profile, code, trouble):
     monkeypatch.setattr("backglance.ui.doctor_command.MODULES", ("av",))
+    monkeypatch.setattr("backglance.models.ocr_scripts.lacking", lambda: "")
     with FakeServer(reply) as server:
         result = cli("doctor", "--base-url", server.url, "--profile", profile, "--json")
     bad = [check for check in result.json if check["status"] != "ok"]
-    assert (result.code, len(result.json)) == (code, 6)
+    assert (result.code, len(result.json)) == (code, 7)
     assert [(c["name"], c["status"]) for c in bad] == ([trouble[:2]] if trouble else [])
     assert all(trouble[2] in check["advice"] for check in bad)
 
 
 def test_doctor_names_what_is_missing(cli, monkeypatch, stopped_url):
     monkeypatch.setattr("backglance.ui.doctor_command.MODULES", ("av",))
+    monkeypatch.setattr("backglance.models.ocr_tesseract.PROGRAM", "no-such-program")
     result = cli("doctor", "--base-url", stopped_url, "--home", "door.mp4")
+    assert "Cyrillic" in result.out and "apt install tesseract-ocr" in result.out
     assert result.code == 1 and "BACKGLANCE_HOME" in result.out and "Cannot reach" in result.out
     monkeypatch.setattr("backglance.ui.doctor_command.MODULES", ("not_a_package",))
     assert "not_a_package cannot be imported" in cli("doctor").out
