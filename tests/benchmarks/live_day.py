@@ -3,6 +3,7 @@
 PYTHONPATH=tests python tests/benchmarks/live_day.py [HOURS]
 """
 
+import math
 import sys
 import tempfile
 import threading
@@ -14,6 +15,7 @@ from pathlib import Path
 import psutil
 
 from backglance import Backglance
+from backglance.watch import live
 from support.cameras import eventually, http_server, stream
 from support.fakes import fake_models, scene
 
@@ -39,6 +41,9 @@ def footage_bytes(home):
 def main(hours):
     seconds, process, readings, fired = hours * 3600, psutil.Process(), [], []
     began, stop = time.monotonic(), threading.Event()
+    # These count the camera's seconds. At this speed they would shed every observation.
+    live.NOTES_LAG = live.GLANCE_LAG = math.inf
+    live.NOTES_PAUSE = 0.5
 
     def may_send(moment):
         if moment % 60 == 0:
@@ -65,6 +70,7 @@ def main(hours):
             stop.set()
 
     print(f"{report.duration / 3600:.1f} hours in {time.monotonic() - began:.0f} s")
+    print(f"{report.usage.model_calls} model calls to observe")
     print(f"{len(fired)} alerts for {round(seconds / EVERY)} visits")
     for gap in report.gaps:
         print(f"gap from {gap.start:.0f} to {gap.end:.0f} s: {gap.reason}")
@@ -77,6 +83,7 @@ def main(hours):
         )
     assert len(fired) == round(seconds / EVERY), "Not every visit fired once."
     assert not unchecked, f"Alerts went unchecked: {unchecked[0]}"
+    assert not report.gaps, "Not all of it was observed."
     assert max(disk for disk, _, _ in peaks) <= CAP, "The footage outgrew its cap."
     assert peaks[3][1] <= 1.1 * peaks[1][1], "RAM grew."
     assert peaks[3][2] <= peaks[1][2] + 10, "Open files grew."
