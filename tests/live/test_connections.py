@@ -135,7 +135,11 @@ def test_a_devices_frames_are_encoded_on_their_own_clock(tmp_path, codec, pixels
     camera, stop = Camera(Address("webcam:0", str(pipe), "nut"), tmp_path, 10**8), threading.Event()
     recording = threading.Thread(target=camera.record, args=[stop], daemon=True)
     recording.start()
-    with av.open(pipe, "w", "nut", container_options={"flush_packets": "1"}) as out:
+    # Opened by Python: PyAV would hold the interpreter's lock while it waits for the reader.
+    with (
+        pipe.open("wb", buffering=0) as device,
+        av.open(device, "w", "nut", container_options={"flush_packets": "1"}) as out,
+    ):
         video = out.add_stream(codec, 30, width=322, height=241, pix_fmt=pixels)
         video.time_base = video.codec_context.time_base = Fraction(1, 10**6)
         for index in range(60):
@@ -147,7 +151,7 @@ def test_a_devices_frames_are_encoded_on_their_own_clock(tmp_path, codec, pixels
             out.mux(video.encode(frame))
         eventually(lambda: camera.refresh() or camera.duration > 1, 10)
         stop.set()
-    recording.join()
+    recording.join(10)
     (frame,) = camera.frames_at([0.5])
     assert frame.time == pytest.approx(0.5, abs=0.04) and frame.image.shape == (240, 322, 3)
     assert frame.image.mean(axis=(0, 1)) == pytest.approx([255, 0, 0], abs=12)
