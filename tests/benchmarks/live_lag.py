@@ -34,6 +34,8 @@ def main(film, minutes="30", *conditions):
                     eventually(lambda: video.duration > 0, 60)
                     while (now := video.duration) < float(minutes) * 60 and not run.done():
                         lags.append(time.time() - video.source.wall_time(now).timestamp())
+                        if len(lags) % 120 == 0:
+                            print(f"{now:.0f} s: worst {max(lags[-120:]):.1f} s", flush=True)
                         time.sleep(0.5)
                 finally:
                     stop.set()
