@@ -15,10 +15,11 @@ from pydantic import BaseModel
 from backglance.errors import InputError
 from backglance.graph import standing
 from backglance.graph.choices import letter, match
+from backglance.graph.footage import Footage
 from backglance.graph.nodes.observe import checked
 from backglance.graph.presets import GLANCE_LAYERS, NOTE_LAYERS, Profile
 from backglance.graph.results import Answer, Citation, Step
-from backglance.graph.shelf import Footage, Shelf
+from backglance.graph.shelf import Shelf
 from backglance.graph.state import Question
 from backglance.graph.wiring import Graph, build_graph
 from backglance.memory.catalog import Card, cards
@@ -33,7 +34,7 @@ from backglance.tools.evidence import Evidence, from_record
 from backglance.video.clip import export_clip
 from backglance.video.clock import clock, parse_time
 from backglance.video.images import Image, crop, shrink
-from backglance.video.live import Camera, LiveSource
+from backglance.video.live import LiveSource
 from backglance.video.source import Cue, Gap, Source
 from backglance.watch.alert_log import AlertLog
 from backglance.watch.alerts import Alert, Unchecked
@@ -128,8 +129,6 @@ class Video:
 
     def __init__(self, library: Backglance, footage: Footage) -> None:
         self._library, self._footage = library, footage
-        if isinstance(footage.source, Camera):
-            footage.source.trusted = library.settings.ca_file
 
     @property
     def source(self) -> Source:

@@ -23,8 +23,6 @@ from backglance.video.live import Camera, Playback, camera_id, playback_id
 from backglance.video.source import Cue, Part, Source, open_source
 from backglance.watch.allocator import share_one_heap
 
-__all__ = ["Footage", "Shelf"]
-
 OPEN_MEMORIES = 8
 
 
@@ -55,7 +53,7 @@ class Shelf:
         source: Source
         if address := address_of(location):
             folder = store_folder(self.settings, camera_id(address))
-            source = Camera(address, folder, self.settings.footage_cap)
+            source = Camera(address, folder, self.settings.footage_cap, self.settings.ca_file)
             self._card(source.id)
             return Footage(source, self, self._speech_key(source))
         try:

@@ -6,12 +6,13 @@ source can hold, so "at 3 pm" works on last week's recording too.
 
 import re
 from datetime import date, datetime, time, timedelta
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from backglance.graph.anchors import clock_anchor
 from backglance.memory.records import Span
 from backglance.video.clock import parse_date, parse_time
-from backglance.video.source import Source
+from backglance.video.source import Part, Source
 
 UNRECORDED = Span(-1.0, -1.0)  # Before every source's start, and so never watched.
 ROUGHLY = 300.0  # Seconds either side of "around 9:50" and of "at 3 pm".
@@ -64,9 +65,9 @@ def wall_anchor(question: str, source: Source, now: datetime) -> Anchor | None:
         posix = posix if posix and posix.start > source.duration else None
     if posix is None:
         return None
-    edges = _recorded(source, posix)
+    edges = max(_recorded(source, posix), key=_length, default=[])
     span = Span(round(min(edges), 3), round(max(edges), 3)) if edges else UNRECORDED
-    missed = min(posix.end, now.timestamp()) - posix.start - sum(edges[1::2]) + sum(edges[::2])
+    missed = min(posix.end, now.timestamp()) - posix.start - _length(edges)
     return Anchor(span, rest, missed < _SLACK)
 
 
@@ -145,16 +146,25 @@ def _at(day: date, seconds: float) -> float:
     return (datetime.combine(day, time()) + timedelta(seconds=seconds)).timestamp()
 
 
-def _recorded(source: Source, posix: Span) -> list[float]:
-    """The edges, on the source's clock, of what was recorded in a range."""
-    return [
-        part.start + min(max(edge - part.recorded, 0.0), part.duration)
-        for part in source.parts
-        if part.recorded is not None
-        and posix.start < part.recorded + part.duration
-        and posix.end > part.recorded
-        for edge in (posix.start, posix.end)
-    ]
+def _recorded(source: Source, posix: Span) -> list[list[float]]:
+    """The edges, on the source's clock, of what was recorded in a range: a list for each stretch.
+
+    There are several where footage of other times lies between, as in a folder filled out of order.
+    """
+
+    def edges(part: Part) -> list[float]:
+        began = part.recorded
+        if began is None or not posix.start - part.duration < began < posix.end:
+            return []
+        offsets = max(posix.start - began, 0.0), min(posix.end - began, part.duration)
+        return [part.start + offset for offset in offsets]
+
+    stretches = groupby((edges(part) for part in source.parts if part.duration), key=bool)
+    return [list(chain(*stretch)) for inside, stretch in stretches if inside]
+
+
+def _length(edges: list[float]) -> float:
+    return sum(edges[1::2]) - sum(edges[::2])
 
 
 def _without(text: str, found: re.Match[str] | None) -> str:

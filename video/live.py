@@ -86,11 +86,13 @@ class LiveSource(Source, ABC):
 class Camera(LiveSource):
     """A stream or a webcam, read from the footage that is kept of it."""
 
-    trusted: Path | None = None  # Certificates to verify it against, in place of the system's.
-
-    def __init__(self, address: Address, folder: Path, cap: int) -> None:
+    def __init__(
+        self, address: Address, folder: Path, cap: int, trusted: Path | None = None
+    ) -> None:
+        """`trusted` has the certificates to verify it against, in place of the system's."""
         super().__init__(camera_id(address), address.name, address.shown, folder)
         self._address, self._tape = address, Tape(folder / "footage", cap)
+        self._trusted = trusted
         self.refresh()
 
     @property
@@ -105,7 +107,7 @@ class Camera(LiveSource):
         self._tape.cite(start, end)
 
     def record(self, stop: threading.Event) -> None:
-        record(self._address, Tape(self._tape.folder, self._tape.cap), stop, self.trusted)
+        record(self._address, Tape(self._tape.folder, self._tape.cap), stop, self._trusted)
 
     def _recorded(self) -> list[Part]:
         return list(self._tape.read())

@@ -13,13 +13,14 @@ from backglance.memory.view import View
 from backglance.models.chat import Part, user
 from backglance.prompts import render
 from backglance.video.clock import clock
-from backglance.video.source import FootageGone, Gap
+from backglance.video.source import FootageGone, Gap, Source
 from backglance.watch.job import Job
 from backglance.watch.notes import workers
 from backglance.watch.screening import Cue, cues, every_second
 from backglance.watch.trigger import Trigger
 
 LEAD = 5.0  # Seconds before the confirming frame that belong to an alert.
+APART = 30.0  # Seconds between two files' recordings that no occurrence outlasts.
 LONGEST_LAG = 30.0  # Seconds that checks may fall behind live before moments are skipped.
 
 
@@ -52,6 +53,7 @@ def scan(
     """Alerts from `since` on, and what was missed. Each horizon says how far memory has got."""
     reached, began, polled = None, job.source.duration, time.monotonic()
     told: dict[tuple[float, str], float] = {}
+    previous = since
     with workers(job) as pool:
         for horizon in horizons:
             waiting_since, polled = polled, time.monotonic()
@@ -67,12 +69,24 @@ def scan(
                 if slow and began < row[0].tick < job.source.duration - LONGEST_LAG:
                     skipped.append(row[0].tick)
                     continue
+                if not job.source.live and _skips_time(job.source, previous, row[0].time):
+                    for trigger in triggers:
+                        trigger.reset()
+                previous = row[0].time
                 due = [pair for pair in zip(triggers, row, strict=True) if pair[0].wants(pair[1])]
                 yield from filter(None, pool.map(lambda pair: _check(job, *pair), due))
             if skipped:
                 missed = Span(skipped[0], skipped[-1])
                 yield _unchecked(triggers, missed, "the model cannot keep up")
             reached = horizon
+
+
+def _skips_time(source: Source, earlier: float, later: float) -> bool:
+    """Whether two moments are in files that were recorded apart, as a doorbell's clips are."""
+    first, second = source.wall_time(earlier), source.wall_time(later)
+    if not (first and second):
+        return False
+    return abs((second - first).total_seconds() - (later - earlier)) > APART
 
 
 def _new_gaps(

@@ -40,6 +40,9 @@ class Trigger:
     def __init__(self, condition: str, rules: Rules, holding: bool = False) -> None:
         self.condition, self.rules = condition, rules
         self.target = _ASKING.sub("", condition).strip() or condition
+        self.reset(holding)
+
+    def reset(self, holding: bool = False) -> None:
         self.holding = holding  # An occurrence has fired and is not over.
         self._absent_since: float | None = None
         self._asked = _NEVER

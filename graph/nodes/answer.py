@@ -7,6 +7,7 @@ from backglance.graph.choices import letter, match, refusing
 from backglance.graph.contract import Contract
 from backglance.graph.liveness import absence
 from backglance.graph.nodes.verify import unwatched
+from backglance.graph.nodes.wait import WAITED
 from backglance.graph.reading import read_briefly, read_capably
 from backglance.graph.results import Answer, Citation
 from backglance.graph.solvers.weighing import read_and_weigh
@@ -59,6 +60,8 @@ def _finding(case: Case, state: State) -> Finding:
     if unwatched(case, state):
         return Finding(text="I was not watching then.", status="not_watched")
     finding, scene = state["finding"], state["scene"]
+    if WAITED in state["done"] and finding and not finding.evidence:
+        return finding  # The wait saw nothing, which leaves the model nothing to read.
     if case.capable:
         # More were confirmed one by one than a prompt can show, so the model cannot recount them.
         beyond = finding and finding.count and len(finding.evidence) > case.frame_budget // 2
@@ -115,7 +118,7 @@ def _citation(case: Case, piece: Evidence) -> Citation:
 def _notes(case: Case, contract: Contract, asked: Span) -> list[str]:
     request, notes = case.request, []
     if contract.partly_recorded and asked.end > asked.start:
-        notes.append("Only part of that time was recorded.")
+        notes.append("Only part of that time was recorded in one stretch.")
     if case.footage.gone:
         notes.append("The source is gone, so this answer comes from memory alone.")
     elif case.lens.missing:

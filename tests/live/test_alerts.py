@@ -57,6 +57,17 @@ def test_each_occurrence_fires_once(visits, name, method):
     assert list(video.alerts([RED])) == alerts == video.fired()
 
 
+@pytest.mark.parametrize(("second", "times"), [("090004", [0]), ("143000", [0, 4])])
+def test_an_occurrence_runs_on_into_the_next_file_only_if_the_recording_did(
+    tmp_path, second, times
+):
+    (folder := tmp_path / "door").mkdir()
+    for clock, slide in ("090000", 0), (second, 1):
+        write_video(folder / f"20260301_{clock}.mp4", lambda _, x=slide: scene("red", slide=x), 4)
+    video, _ = opened(folder)
+    assert [alert.time for alert in video.alerts([RED])] == times
+
+
 def test_an_action_can_happen_again_after_a_still_spell(visits):
     video, _ = opened(visits, reply=describe)  # It says yes while any frame shown is red.
     assert [alert.time for alert in video.alerts([RED])] == [5, 35]

@@ -84,8 +84,6 @@ def test_a_wait_that_could_not_check_does_not_say_that_it_never_happened(tmp_pat
     def reply(request):
         if len(request.images) and not request.schema:
             raise ModelError("The server is down.")
-        if request.schema == "Verdict":
-            return describe(request) | {"status": "not_found"}
         return describe(request)
 
     path = write_video(tmp_path / "a.mp4", lambda time: scene("blue"), 0.6)

@@ -74,6 +74,16 @@ def test_a_live_source_counts_back_from_the_wall_clock():
     )
 
 
+def test_a_range_leaves_out_footage_of_other_times_in_a_folder_filled_out_of_order():
+    def part(start, seconds, minute):
+        began = datetime(2026, 3, 8, 9, minute).timestamp()
+        return Part(str(minute), Path("a"), start, seconds, recorded=began)
+
+    source = Source("a", "a", "a", [part(0, 60, 0), part(60, 60, 50), part(120, 120, 1)])
+    found = wall_anchor("Who came between 9:00 and 9:03 yesterday?", source, NOW)
+    assert (found.span, found.whole) == (Span(120, 240), False)
+
+
 def test_the_start_is_remembered(tmp_path):
     path = write_squares(tmp_path / "a.mp4")
     Backglance(models=fake_models(), start="1 March 2026 2:30 pm").watch(path)

@@ -162,11 +162,22 @@ def test_ten_hours_of_events_make_a_small_page(page, site, tmp_path):
     ]
     page.route("**/api/sources", lambda route: route.fulfill(json=[listing]))
     page.route(
-        "**/timeline", lambda route: route.fulfill(json={"chapters": chapters, "alerts": []})
+        "**/timeline",
+        lambda route: route.fulfill(json={"chapters": chapters, "alerts": [], "unchecked": []}),
     )
     page.goto(site.server.link)
     expect(page.get_by_role("button", name="Show more (1,085 left)")).to_be_attached()
     assert page.locator("*").count() < 1000
+
+
+def test_a_stretch_that_an_alert_could_not_check_is_shown(page, site, tmp_path):
+    (folder := tmp_path / "cam").mkdir()
+    story(folder / "1.mp4", ["red"], each=2)
+    (folder / "2.mp4").write_text("broken")
+    site.put(f"{site.add(folder)}/alerts", json={"conditions": ["a blue square"]})
+    page.goto(site.server.link)
+    page.get_by_role("tab", name="Alerts").click()
+    expect(page.locator("#unchecked")).to_contain_text(re.compile(r"Not checked: 0:02.*2\.mp4"))
 
 
 def test_a_live_source_shows_its_newest_picture_and_fires_an_alert(page, tmp_path):

@@ -138,7 +138,7 @@ class Desk:
             listing.conditions, listing.alert_error = lookout.conditions, lookout.error
             listing.alerting = lookout.running
         reach = watched // REDRAW_SECONDS if listing.state == "live" else watched
-        news = (watch.redrawn if watch else 0, lookout.fired if lookout else 0)
+        news = (watch.redrawn if watch else 0, lookout.news if lookout else 0)
         listing.revision = f"{listing.state} {reach} {bool(watched)} {news}"
         return listing
 
@@ -160,4 +160,5 @@ class Desk:
         if listing.watched > 0 and listing.state not in ("waiting", "glancing"):
             end = None if listing.state == "live" else listing.watched
             chapters = video.recap(end=end, quick=True)
-        return Timeline(chapters=chapters, alerts=video.fired()).model_dump_json()
+        timeline = Timeline(chapters=chapters, alerts=video.fired(), unchecked=video.unchecked())
+        return timeline.model_dump_json()

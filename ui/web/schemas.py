@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from backglance.api import Alert, Chapter
+from backglance.api import Alert, Chapter, Unchecked
 
 State = Literal["waiting", "glancing", "observing", "live", "ready", "paused", "failed"]
 
@@ -53,6 +53,7 @@ class Playback(BaseModel):
 class Timeline(BaseModel):
     chapters: list[Chapter]
     alerts: list[Alert]
+    unchecked: list[Unchecked]
 
 
 class Problem(BaseModel):

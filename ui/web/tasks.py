@@ -75,9 +75,12 @@ class Watch(Task):
 class Lookout(Task):
     def __init__(self, video: Video, conditions: list[str]) -> None:
         self._video, self.conditions = video, conditions
-        self.fired = 0.0
+        self.news = 0.0  # When an alert last fired, or a stretch went unchecked.
         super().__init__()
 
     def work(self) -> None:
-        for _ in self._video.alerts(self.conditions, stop=self.stop):
-            self.fired = time.monotonic()
+        for alert in self._video.alerts(self.conditions, stop=self.stop, on_unchecked=self._note):
+            self._note(alert)
+
+    def _note(self, _: object) -> None:
+        self.news = time.monotonic()

@@ -14,6 +14,7 @@ export function open(listing) {
   [source, known] = [null, null];
   say($("toast"), "");
   $("fired").replaceChildren();
+  showUnchecked([]);
   update(listing);
 }
 
@@ -38,6 +39,12 @@ export function showFired(alerts) {
       ? paged("div.moments", alerts.toSorted((a, b) => b.time - a.time), view, { size: 16 })
       : el("p.empty", {}, "No alert has fired. Each fires once per occurrence."),
   );
+}
+
+export function showUnchecked(stretches) {
+  const told = stretches.slice(-3).map(({ start, end, reason }) => `${clock(start)} to ${clock(end)} (${reason})`);
+  const more = stretches.length > told.length ? `, and ${stretches.length - told.length} before` : "";
+  say($("unchecked"), told.length ? `Not checked: ${told.join(", ")}${more}.` : "");
 }
 
 function announce({ condition, time, start }) {

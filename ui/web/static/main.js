@@ -68,6 +68,7 @@ async function loadTimeline(listing, own) {
     timeline.set(found);
     panels.showChapters(found.chapters, listing);
     alerts.showFired(found.alerts);
+    alerts.showUnchecked(found.unchecked);
   } catch (error) {
     if (own === drawn) $("chapters").replaceChildren(el("p.error", {}, error.message));
   } finally {
