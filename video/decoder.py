@@ -136,12 +136,13 @@ class Decoder:
                 last, damaged = picture, False
 
         end = self.offset + self.media.duration
+        short = self._reached < self.media.duration - _SLACK and not self.media.whole
         if last is None:
             yield self._gap(self.offset, end, "has no readable picture")
-        elif damaged or (self._reached < self.media.duration - _SLACK and not self.media.whole):
+        elif damaged or short or self.media.torn:
             yield last
-            if last.end < end:
-                yield self._gap(last.end, end, "is cut short")
+            if last.end < end or self.media.torn:
+                yield self._gap(last.end, max(last.end, end), "is cut short")
         else:  # Like a player, hold the last picture while the sound runs on.
             last.duration = (end if end > last.time else last.end) - last.time
             yield last

@@ -29,6 +29,7 @@ from backglance.video.container import (
 )
 from backglance.video.identity import stamp_of
 
+_TS_PACKETS = (188, 192, 204)  # Bytes.
 _BROADCAST_FORMATS = {"mpegts", "mpeg"}  # No index, and timestamps may restart anywhere.
 _GUESSED_LENGTH_FORMATS = {"mp3", "aac", "ac3", "amr"}
 _DATE_TAGS = ("com.apple.quicktime.creationdate", "creation_time")
@@ -47,6 +48,7 @@ class Media:
     recorded: float | None  # POSIX time.
     untimed: bool  # A bare stream: frames are counted.
     whole: bool = False  # Known to last its duration, however early the last picture comes.
+    torn: bool = False  # Ends in the middle of a packet, so more was lost than it can tell.
     held: float | None = None  # Where the packets really end, if they were all read.
     keyframes: list[tuple[float, int]] = field(default_factory=list)  # (time, byte)
     restarts: list[tuple[int, float]] = field(default_factory=list)  # (byte, seconds to add)
@@ -118,6 +120,7 @@ def _probe(path: Path, stamp: str) -> Media:
             duration=max(_claimed_end(container, stream) for stream in streams) - origin,
             recorded=_recorded(container, path),
             untimed=untimed,
+            torn=container.format.name == "mpegts" and all(container.size % n for n in _TS_PACKETS),
         )
         unindexed = untimed or container.format.name in _BROADCAST_FORMATS
         if unindexed or media.duration <= 0 or not video:

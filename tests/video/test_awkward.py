@@ -1,5 +1,6 @@
 """Files as devices save them, made by ffmpeg, each with its true frame number in the picture."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,11 +11,13 @@ from backglance.errors import InputError
 from backglance.video.change import Sample, samples
 from backglance.video.clip import export_clip
 from backglance.video.source import Gap, Picture, open_source
+from support.stories import library, view_of
 from support.videos import number_in
 
-FOOTAGE = Path(__file__).resolve().parents[3] / "shared" / "footage"
+ROOT = Path(__file__).resolve().parents[2]
+FOOTAGE = ROOT / os.environ.get("FOOTAGE", "../shared/footage")
 pytestmark = pytest.mark.skipif(
-    not (FOOTAGE.is_dir() and shutil.which("ffmpeg")), reason="needs ../shared and ffmpeg"
+    not (FOOTAGE.is_dir() and shutil.which("ffmpeg")), reason="needs FOOTAGE and ffmpeg"
 )
 
 WHOLE = {  # How many frames each holds.
@@ -30,6 +33,7 @@ WITH_GAP = [
     "damaged_middle.mp4",
     "starts_mid_gop.ts",
     "truncated.mkv",
+    "truncated.ts",
     "truncated_faststart.mp4",
     "truncated_fragmented.mp4",
 ]
@@ -49,7 +53,7 @@ def assert_upright_and_red(image):
     assert max(green, blue) < 90
 
 
-@pytest.mark.parametrize("name", [*WHOLE, *WITH_GAP, "truncated.ts"])
+@pytest.mark.parametrize("name", [*WHOLE, *WITH_GAP])
 def test_the_right_frame_at_the_right_time(awkward, tmp_path, monkeypatch, name):
     if not (awkward / name).exists():
         pytest.skip("this ffmpeg cannot make the file")
@@ -65,7 +69,7 @@ def test_the_right_frame_at_the_right_time(awkward, tmp_path, monkeypatch, name)
         assert len(items) == len(shown) == WHOLE[name]
     else:
         assert len(shown) >= 90
-        assert name not in WITH_GAP or any(isinstance(item, Gap) for item in items)
+        assert any(isinstance(item, Gap) for item in items)
 
     times = [7.3, 0, 1, 3, 3.1, 5, 6.02, 99]
     expected = [max((t for t in shown if t <= time), default=min(shown)) for time in times]
@@ -88,6 +92,18 @@ def test_the_right_frame_at_the_right_time(awkward, tmp_path, monkeypatch, name)
     assert_upright_and_red(image)
     assert clip.duration == pytest.approx(1, abs=0.1)
     assert (clip.sound(0, 1).std() > 0.03) == source.has_sound
+
+
+@pytest.mark.parametrize("name", [*WHOLE, *WITH_GAP])
+def test_a_watch_stores_the_right_times_and_reports_what_is_lost(awkward, name):
+    if not (awkward / name).exists():
+        pytest.skip("this ffmpeg cannot make the file")
+    video = library(hearing=False).open(awkward / name)
+    report = video.watch(quick=True)
+    assert [gap.reason.startswith(name) for gap in report.gaps[:1]] == [True] * (name in WITH_GAP)
+    times = view_of(video)["frames"].start.tolist()
+    assert len(times) >= 3
+    assert times == [frame.time for frame in video.source.frames_at(times)]
 
 
 @pytest.mark.parametrize("name", ["audio_only.m4a", "audio_with_cover.m4a"])
