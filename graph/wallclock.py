@@ -153,13 +153,14 @@ def _recorded(source: Source, posix: Span) -> list[list[float]]:
     """
 
     def edges(part: Part) -> list[float]:
-        began = part.recorded
-        if began is None or not posix.start - part.duration < began < posix.end:
+        began = part.recorded or 0.0
+        if not posix.start - part.duration < began < posix.end:
             return []
         offsets = max(posix.start - began, 0.0), min(posix.end - began, part.duration)
         return [part.start + offset for offset in offsets]
 
-    stretches = groupby((edges(part) for part in source.parts if part.duration), key=bool)
+    dated = (part for part in source.parts if part.duration and part.recorded is not None)
+    stretches = groupby(map(edges, dated), key=bool)
     return [list(chain(*stretch)) for inside, stretch in stretches if inside]
 
 

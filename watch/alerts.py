@@ -13,6 +13,7 @@ from backglance.memory.view import View
 from backglance.models.chat import Part, user
 from backglance.prompts import render
 from backglance.video.clock import clock
+from backglance.video.live import Camera, LiveSource
 from backglance.video.source import FootageGone, Gap, Source
 from backglance.watch.job import Job
 from backglance.watch.notes import workers
@@ -53,10 +54,13 @@ def scan(
     """Alerts from `since` on, and what was missed. Each horizon says how far memory has got."""
     reached, began, polled = None, job.source.duration, time.monotonic()
     told: dict[tuple[float, str], float] = {}
-    previous = since
+    previous, lost_at = since, None
     with workers(job) as pool:
         for horizon in horizons:
             waiting_since, polled = polled, time.monotonic()
+            if horizon != lost_at and job.source.duration > began and _is_lost(job.source):
+                lost_at = horizon  # An outage becomes a gap only if the camera comes back.
+                yield _unchecked(triggers, Span(horizon, horizon), "the camera stopped sending")
             if horizon < since or horizon == reached or not job.source.parts:
                 continue
             span, skipped = Span(since if reached is None else reached, horizon), []
@@ -69,7 +73,9 @@ def scan(
                 if slow and began < row[0].tick < job.source.duration - LONGEST_LAG:
                     skipped.append(row[0].tick)
                     continue
-                if not job.source.live and _skips_time(job.source, previous, row[0].time):
+                if not isinstance(job.source, Camera) and _skips_time(
+                    job.source, previous, row[0].time
+                ):
                     for trigger in triggers:
                         trigger.reset()
                 previous = row[0].time
@@ -79,6 +85,10 @@ def scan(
                 missed = Span(skipped[0], skipped[-1])
                 yield _unchecked(triggers, missed, "the model cannot keep up")
             reached = horizon
+
+
+def _is_lost(source: Source) -> bool:
+    return isinstance(source, LiveSource) and source.silence > LONGEST_LAG
 
 
 def _skips_time(source: Source, earlier: float, later: float) -> bool:

@@ -58,9 +58,10 @@ class Trigger:
         self._last_cut = cue.time if cue.cut else self._last_cut
         if cue.fit is None or cue.said or (cue.written and cue.written != asked.written):
             return True
-        if cue.still and asked.fit is not None:  # This ends an action, though not a state.
-            return self.holding and bool(rules.earlier)
         waited, present = cue.time - asked.time, self.holding and self._absent_since is None
+        if cue.still and asked.fit is not None:  # This ends an action, though not a state.
+            # It is also the last chance to learn that what held has gone.
+            return (self.holding and bool(rules.earlier)) or (present and cue.fit != asked.fit)
         # The embedder's score swings within one scene, so the model says when an occurrence ends.
         if cue.fit < (FAINT if self.holding else rules.floor) and not cue.written:
             if math.isfinite(rules.sweep):

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import threading
 import time
 from types import SimpleNamespace
 
@@ -67,6 +68,21 @@ def test_an_outage_is_unchecked_but_the_time_between_two_runs_is_not(monkeypatch
     (outage,) = video.unchecked()
     assert missed and outage.reason == "nothing was recorded"
     assert (outage.start, outage.end) == pytest.approx((left + 134, left + 264), abs=1)
+
+
+def test_a_camera_that_never_comes_back_is_unchecked(monkeypatch):
+    monkeypatch.setattr("backglance.watch.alerts.LONGEST_LAG", 1.0)
+    visits, stop = itertools.count(), threading.Event()
+
+    def once(request):
+        return None if next(visits) else stream(request, lambda _: scene(), lambda t: t < 4)
+
+    (patience := threading.Timer(20, stop.set)).start()
+    with http_server(once) as url:
+        video = library().open(url)
+        assert not list(video.alerts(["red"], stop=stop, on_unchecked=lambda _: stop.set()))
+    patience.cancel()
+    assert [one.reason for one in video.unchecked()] == ["the camera stopped sending"]
 
 
 def test_broken_files_at_either_end_of_a_folder_are_unchecked(cli, tmp_path):

@@ -20,5 +20,14 @@ def test_an_occurrence_ends_when_the_model_or_a_bare_picture_says_so():
         assert fired([(CLEAR, 0.9)] + [absence] * 5 + [(CLEAR, 0.9)]) == [0, 6]
 
 
+def test_an_occurrence_that_fades_into_a_still_picture_ends():
+    trigger = Trigger("a van is at the gate", SMALL)
+    leaving, gone, still = Cue(1, 1, -6.0), Cue(2, 2, -7.0), Cue(7, 7, -7.0, still=True)
+    story = [(Cue(0, 0, CLEAR), 0.9), (leaving, 0.6), (gone, 0.1), (still, 0.1)]
+    story += [(Cue(600, 600, CLEAR), 0.9)]
+    times = [cue.time for cue, belief in story if trigger.wants(cue) and trigger.fires(cue, belief)]
+    assert times == [0, 600]
+
+
 def test_a_weak_fit_starts_nothing():
     assert fired([(WEAK, 0.9)] * 30) == []

@@ -83,6 +83,9 @@ def test_a_range_leaves_out_footage_of_other_times_in_a_folder_filled_out_of_ord
     found = wall_anchor("Who came between 9:00 and 9:03 yesterday?", source, NOW)
     assert (found.span, found.whole) == (Span(120, 240), False)
 
+    source.parts[1] = Part("undated", Path("a"), 60, 60)
+    assert wall_anchor("Who came yesterday?", source, NOW).span == Span(0, 240)
+
 
 def test_the_start_is_remembered(tmp_path):
     path = write_squares(tmp_path / "a.mp4")
