@@ -110,6 +110,7 @@ def test_a_lost_node_changes_no_record_and_no_score(cli, nodes, chroma_url, tmp_
     shutil.copy("new.mp4", "twin.mp4")
     watched = cli("watch", "a.mp4", "new.mp4", "twin.mp4", "missing.mp4", "--json", *spread)
     lines = {Path(row["source"]).name: row for row in map(json.loads, watched.out.splitlines())}
+    assert "0 of 4 sources" in watched.err and "4 of 4 sources" in watched.err
     assert watched.code == 1 and lines.pop("missing.mp4")["error"]
     assert [name for name, row in lines.items() if row["usage"]["model_calls"]] == ["new.mp4"]
 

@@ -99,6 +99,13 @@ def test_custom_questions_as_people_type_them(tmp_path):
     assert (sample.id, sample.at, sample.key, sample.evidence) == ("7", 65, "B", ((10, 12),))
 
 
+def test_a_question_file_as_windows_saves_it_reads_as_a_clean_one(tmp_path):
+    clean = write_lines(tmp_path / "clean.jsonl", [custom_row("a"), custom_row("b")])
+    saved = tmp_path / "SAVED.JSONL"
+    saved.write_text("\n" + clean.read_text().replace("\n", "\n \n"), "utf-8-sig", newline="\r\n")
+    assert DATASETS["custom"].load(saved) == DATASETS["custom"].load(clean) != []
+
+
 @pytest.mark.parametrize(
     ("row", "message"),
     [

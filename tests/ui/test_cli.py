@@ -154,6 +154,21 @@ def test_a_flag_beats_a_variable_which_beats_the_file(cli, monkeypatch):
     assert "uniform method" in cli("watch", "my door.mp4", "--method", "uniform").err
 
 
+def test_a_settings_file_as_windows_saves_it_is_read_or_its_fault_is_named(cli):
+    text = "backglance_method=Blind\n\nBACKGLANCE_PROFILE = SMALL\n"
+    Path(".env").write_text(text, "utf-8-sig", newline="\r\n")
+    assert "small profile, blind method" in cli("watch", "my door.mp4").err
+    Path(".env").write_text(text, "utf-16")
+    refused = cli("watch", "my door.mp4")
+    assert refused.code == 2 and ".env is not UTF-8" in refused.err
+
+
+def test_a_question_past_the_limit_is_refused_before_any_watching(cli):
+    refused = cli("ask", "my door.mp4", "why " * 10_000)
+    assert refused.code == 2 and "The question is longer than" in refused.err
+    assert not cli.requests
+
+
 def test_a_start_puts_citations_on_the_wall_clock(cli):
     words = ("ask", "my door.mp4", "What is there?", "--method", "recent")
     assert "recorded 2024-05-06 09:30:0" in cli(*words, "--start", "2024-05-06 09:30").out

@@ -1,6 +1,8 @@
 """With the models cached, a run talks to the configured server and to nothing else."""
 
 import json
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -27,6 +29,11 @@ sys.addaudithook(note)
 from backglance.app import main
 sys.exit(main())
 """
+# Native libraries open sockets that Python never hears of.
+STRACE = (
+    "strace --follow-forks --seccomp-bpf --trace connect,sendto,sendmsg,sendmmsg --output calls"
+)
+TRACE = STRACE.split() if shutil.which("strace") else []
 
 
 @pytest.mark.real_model
@@ -41,7 +48,10 @@ def test_no_other_connection_is_opened(embedded, monkeypatch):
         subprocess.run(download, check=True)
         monkeypatch.setenv("LANGSMITH_TRACING", "true")  # As another project may have left it.
         monkeypatch.setenv("LANGSMITH_ENDPOINT", tracer.url)
-        printed = subprocess.check_output([sys.executable, "-c", WATCHED_RUN, *words])
+        printed = subprocess.check_output([*TRACE, sys.executable, "-c", WATCHED_RUN, *words])
     assert json.loads(printed)["usage"]["model_calls"]
     allowed = set() if embedded else {f"127.0.0.1:{server.server_port}"}
     assert set(Path("addresses").read_text().split()) == allowed
+    if TRACE:
+        found = re.findall(r'htons\((\d+)\).*?"(.+?)"', Path("calls").read_text())
+        assert {f"{host}:{port}" for port, host in found} == allowed
