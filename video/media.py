@@ -120,7 +120,7 @@ def _probe(path: Path, stamp: str) -> Media:
             duration=max(_claimed_end(container, stream) for stream in streams) - origin,
             recorded=_recorded(container, path),
             untimed=untimed,
-            torn=container.format.name == "mpegts" and all(container.size % n for n in _TS_PACKETS),
+            torn=container.format.name == "mpegts" and _ends_mid_packet(path),
         )
         unindexed = untimed or container.format.name in _BROADCAST_FORMATS
         if unindexed or media.duration <= 0 or not video:
@@ -130,6 +130,11 @@ def _probe(path: Path, stamp: str) -> Media:
                 media.duration = media.held
         media.duration = round(media.duration, 6)
         return media
+
+
+def _ends_mid_packet(path: Path) -> bool:
+    size = path.stat().st_size
+    return all(size % packet for packet in _TS_PACKETS)
 
 
 def _claimed_end(container: InputContainer, stream: Stream) -> float:
