@@ -37,9 +37,13 @@ bench: footage .venv/installed out/reel/questions.jsonl
 	$(BIN)/backglance eval custom out/reel/questions.jsonl --out out/bench \
 		--method backglance,uniform,recent,blind $(ARGS)
 
+# Each in a memory of its own, so that each pays for all its watching. The last run only reports.
+PAPERS := backglance,oasis,eventmem,tapestry,deltastreamer
 papers: footage .venv/installed out/short/questions.jsonl
-	$(BIN)/backglance eval custom out/short/questions.jsonl --out out/papers \
-		--method backglance,deltastreamer,oasis,eventmem,tapestry $(ARGS)
+	for method in $$(echo $(PAPERS) | tr , ' ') $(PAPERS); do \
+		$(BIN)/backglance eval custom out/short/questions.jsonl --out out/papers \
+			--method $$method --home out/papers-memory/$$method $(ARGS) || exit; \
+	done
 
 speed: footage .venv/installed-dev out/reel/questions.jsonl
 	$(BIN)/python tests/benchmarks/speed.py out/reel $(ARGS)
