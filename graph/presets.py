@@ -73,6 +73,7 @@ def _methods(profile: Profile) -> dict[str, Method]:
                 cut="observations",
                 summary_frames=0,
                 forest=False,
+                snapshot=capable,  # A small model copies the notes in place of looking.
             ),
             opening="current",
             layers=NOTE_LAYERS,

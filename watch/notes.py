@@ -86,7 +86,7 @@ class NoteTaker:
 
     def _observe(self, moment: Moment) -> Future[Record]:
         job, notes = self._job, []
-        if job.recipe.structured:
+        if job.recipe.structured and job.recipe.snapshot:
             tail, story = self._schedule.horizons()
             self._advance(tail, story)
             notes = snapshot(job.memory.view(tail), story=job.memory.view(story))
@@ -155,7 +155,8 @@ def fill_gaps(job: Job) -> None:
         if blank.layer == "episodes":
             return summarise(job, *outline(job, view, Span(blank.start, blank.end)))
         moment = Moment(blank.start, blank.known_at)
-        observation = observe(job, moment, blank.data["previous"], snapshot(view))
+        notes = snapshot(view) if job.recipe.snapshot else []
+        observation = observe(job, moment, blank.data["previous"], notes)
         return [weighed(job, observation, view["observations"].latest(HISTORY))]
 
     with workers(job) as pool:

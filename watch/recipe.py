@@ -1,6 +1,6 @@
 """How a method watches. Notes are stored under a key made from all of this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 
@@ -17,6 +17,8 @@ class Recipe:
     entities: bool = True
     forest: bool = True
     frame_size: int = 768
+    # Whether the observer sees earlier notes. The profile decides, so memory keys leave it out.
+    snapshot: bool = field(default=True, repr=False)
 
     @property
     def takes_notes(self) -> bool:

@@ -28,6 +28,13 @@ def test_deltastreamer_observes_every_second_and_cuts_on_its_notes(watched):
     assert view["episodes"].start.tolist() == list(range(0, 42, 6))
 
 
+@pytest.mark.parametrize(("profile", "noted"), [("capable", True), ("small", False)])
+def test_only_a_capable_observer_is_shown_its_earlier_notes(profile, noted):
+    video = library(profile=profile, method="deltastreamer").watch(story("film.mp4", ["red"]))
+    asked = requests_of(video, "Observation")
+    assert len(asked) == 6 and any("Notes so far" in one.text for one in asked) == noted
+
+
 def test_the_default_recalls_the_whole_of_a_long_event_that_leads_up_to_now():
     film = story("film.mp4", ["red", *["green"] * 10], each=10, fps=1)
 
