@@ -1,5 +1,6 @@
 """Watch video, remember it, and answer questions with times that a person can check."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,9 @@ from backglance.errors import BackglanceError, InputError, ModelError, StoreErro
 
 if TYPE_CHECKING:
     from backglance.api import Alert, Answer, Backglance, Chapter, Citation, Match, Report, Video
+
+# Before anything can import them: ONNX Runtime starts reporting home as soon as it loads.
+os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", ORT_DISABLE_TELEMETRY="1")
 
 __all__ = [
     "Alert",

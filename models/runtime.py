@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 import shutil
 import threading
 from collections.abc import Callable
@@ -16,8 +15,6 @@ from backglance.errors import InputError, ModelUnavailableError
 
 if TYPE_CHECKING:
     import torch
-
-os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 log = logging.getLogger("backglance")
 

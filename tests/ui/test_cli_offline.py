@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from backglance.models.runtime import fetch
+from backglance.settings import EMBEDDED_MODEL, load_settings
 from support.cli import write_squares
 from support.fakes import describe
 from support.server import FakeServer
@@ -39,13 +41,14 @@ TRACE = STRACE.split() if shutil.which("strace") else []
 @pytest.mark.real_model
 @pytest.mark.parametrize("embedded", [True, False])
 def test_no_other_connection_is_opened(embedded, monkeypatch):
+    settings = load_settings()
+    for model in EMBEDDED_MODEL, settings.image_embedder, settings.text_embedder, settings.detector:
+        fetch(model)
     write_squares("door.mp4")
     Path("addresses").touch()
     with FakeServer(describe) as server, FakeServer(describe) as tracer:
         words = ["ask", "door.mp4", "What colour is the square?", "--at", "2", "--json"]
         words += [] if embedded else ["--base-url", server.url]
-        download = [sys.executable, "-m", "backglance.app", *words, "--home", "first"]
-        subprocess.run(download, check=True)
         monkeypatch.setenv("LANGSMITH_TRACING", "true")  # As another project may have left it.
         monkeypatch.setenv("LANGSMITH_ENDPOINT", tracer.url)
         printed = subprocess.check_output([*TRACE, sys.executable, "-c", WATCHED_RUN, *words])
