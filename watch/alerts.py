@@ -64,18 +64,17 @@ def scan(
             if horizon < since or horizon == reached or not job.source.parts:
                 continue
             span, skipped = Span(since if reached is None else reached, horizon), []
-            for gap in _new_gaps(job.memory.view(horizon), since, since > began, told):
+            view = job.memory.view(horizon)
+            for gap in _new_gaps(view, since, since > began, told):
                 yield _unchecked(triggers, Span(gap.start, gap.end), gap.reason)
-            for row in _rows(job, triggers, span, opening=reached is None):
+            for row in _rows(job, view, triggers, span, opening=reached is None):
                 if job.stop.is_set():
                     return
                 slow = job.source.live and time.monotonic() - waiting_since > LONGEST_LAG
                 if slow and began < row[0].tick < job.source.duration - LONGEST_LAG:
                     skipped.append(row[0].tick)
                     continue
-                if not isinstance(job.source, Camera) and _skips_time(
-                    job.source, previous, row[0].time
-                ):
+                if _skips_time(job.source, previous, row[0].time):
                     for trigger in triggers:
                         trigger.reset()
                 previous = row[0].time
@@ -93,6 +92,8 @@ def _is_lost(source: Source) -> bool:
 
 def _skips_time(source: Source, earlier: float, later: float) -> bool:
     """Whether two moments are in files that were recorded apart, as a doorbell's clips are."""
+    if isinstance(source, Camera):  # Its occurrences outlast outages and restarts.
+        return False
     first, second = source.wall_time(earlier), source.wall_time(later)
     if not (first and second):
         return False
@@ -115,10 +116,9 @@ def _new_gaps(
 
 
 def _rows(
-    job: Job, triggers: Sequence[Trigger], span: Span, opening: bool
+    job: Job, view: View, triggers: Sequence[Trigger], span: Span, opening: bool
 ) -> Iterator[tuple[Cue, ...]]:
     """Moment by moment, a cue for each trigger."""
-    view = job.memory.view(span.end)
     if job.recipe.glance:
         columns = [cues(view, job.models, trigger.target, span, opening) for trigger in triggers]
     else:
