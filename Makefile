@@ -11,7 +11,7 @@ export VIDEO FOOTAGE
 
 demo: .venv/installed
 ifeq ($(VIDEO),)
-	@$(BIN)/python -m backglance.ui.demo out/demo
+	@$(BIN)/python -m backglance.ui.cli.demo out/demo
 else
 	@$(BIN)/backglance chat -- "$$VIDEO"
 endif

@@ -13,46 +13,46 @@ from langsmith import tracing_context
 from pydantic import BaseModel
 
 from backglance.errors import InputError
-from backglance.graph import standing
 from backglance.graph.choices import letter, match
-from backglance.graph.footage import Footage
 from backglance.graph.nodes.observe import checked
-from backglance.graph.presets import GLANCE_LAYERS, NOTE_LAYERS, Profile
+from backglance.graph.presets import GLANCE_LAYERS, NOTE_LAYERS, open_registry
 from backglance.graph.results import Answer, Citation, Step
-from backglance.graph.shelf import Shelf
 from backglance.graph.state import Question
 from backglance.graph.wiring import Graph, build_graph
-from backglance.memory.catalog import Card, cards
+from backglance.memory.catalog import SourceInfo, cards
+from backglance.memory.evidence import Evidence, from_record
 from backglance.memory.recap import Chapter, Event, recap
 from backglance.memory.records import Span
 from backglance.memory.retrieval import Query, search
 from backglance.memory.view import View
 from backglance.models.bundle import Models
 from backglance.models.usage import Usage, metered
-from backglance.settings import load_settings
-from backglance.tools.evidence import Evidence, from_record
+from backglance.settings import Profile, load_settings
 from backglance.video.clip import export_clip
 from backglance.video.clock import clock, parse_time
 from backglance.video.images import Image, crop, shrink
-from backglance.video.live import LiveSource
+from backglance.video.live.sources import LiveSource
 from backglance.video.source import Cue, Gap, Source
-from backglance.watch.alert_log import AlertLog
-from backglance.watch.alerts import Alert, Unchecked
-from backglance.watch.job import Job, Progress, Stopped
-from backglance.watch.observer import SKIPPED
+from backglance.watch.alerts.conditions import OnUnchecked, alerts, wait_for
+from backglance.watch.alerts.log import AlertLog
+from backglance.watch.alerts.scan import Alert, Unchecked
+from backglance.watch.allocator import share_one_heap
+from backglance.watch.notes.observer import SKIPPED
+from backglance.watch.run import Progress, Stopped, WatchRun
+from backglance.watch.source import WatchedSource
 from backglance.watch.watcher import gaps, view_at
 
 __all__ = [
     "Alert",
     "Answer",
     "Backglance",
-    "Card",
     "Chapter",
     "Citation",
     "Event",
     "Match",
     "Progress",
     "Report",
+    "SourceInfo",
     "Step",
     "Stopped",
     "Unchecked",
@@ -86,38 +86,41 @@ class Backglance:
     ) -> None:
         self.settings = load_settings(**settings)
         self.on_progress = on_progress
-        self._shelf = Shelf(self.settings, models)
-        self.models = self._shelf.models
+        share_one_heap()  # Not at the first watch: a server has started its threads by then.
+        self.models, self._owns_models = models or Models(self.settings), models is None
+        self._registry = open_registry(self.settings, self.models)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._shelf.close()
+        self._registry.setup.drop_memories()
+        if self._owns_models:  # Or Python's exit would wait for the calls in flight.
+            self.models.close()
 
     @property
     def profile(self) -> Profile:
-        return self._shelf.profile
+        return self._registry.setup.profile
 
     @cached_property
     def graph(self) -> Graph:
-        return build_graph(self._shelf)
+        return build_graph(self._registry)
 
     def open(self, source: str | Path, subtitles: Sequence[Cue] | None = None) -> "Video":
         """A file, folder, stream or known source's id. Nothing is watched until it is needed."""
-        return Video(self, self._shelf.open(source, subtitles))
+        return Video(self, self._registry.open(source, subtitles))
 
     def watch(self, source: str | Path, until: Time | None = None) -> "Video":
         video = self.open(source)
         video.watch(until)
         return video
 
-    def sources(self) -> list[Card]:
+    def sources(self) -> list[SourceInfo]:
         return cards(self.settings)
 
-    def forget(self, source: str | Path) -> list[Card]:
+    def forget(self, source: str | Path) -> list[SourceInfo]:
         """Delete a source's memory. Its own files are never touched."""
-        return self._shelf.forget(source)
+        return self._registry.forget(source)
 
     def match(self, answer: Answer, options: Sequence[str]) -> str:
         """The letter of the option that an open answer means."""
@@ -127,20 +130,20 @@ class Backglance:
 class Video:
     """One source. Its methods are thread-safe, and watch first if they need to."""
 
-    def __init__(self, library: Backglance, footage: Footage) -> None:
-        self._library, self._footage = library, footage
+    def __init__(self, library: Backglance, watched: WatchedSource) -> None:
+        self._library, self._watched = library, watched
 
     @property
     def source(self) -> Source:
-        if isinstance(source := self._footage.source, LiveSource):
+        if isinstance(source := self._watched.source, LiveSource):
             source.refresh()
         return source
 
     @property
     def duration(self) -> float:
         if self.source.live:
-            self._footage.refresh()
-        return self._footage.end
+            self._watched.refresh()
+        return self._watched.end
 
     def watch(
         self,
@@ -155,16 +158,16 @@ class Video:
         Setting `stop` makes this raise `Stopped`; what was watched stays. A live source is
         recorded and watched until `stop` or `until`, and both are a normal end.
         """
-        job = self._job(until, on_progress, stop)
+        run = self._run(until, on_progress, stop)
         old: set[str] = set()
         with metered() as usage:
             if self.source.live:
                 # They are never retried, so each watch answers for its own alone.
-                old = {blank.id for blank in job.memory.view(self.duration).failures}
-                deque(self._footage.follow(job, quick), maxlen=0)
+                old = {blank.id for blank in run.memory.view(self.duration).failures}
+                deque(self._watched.follow(run, quick), maxlen=0)
             else:
-                self._footage.catch_up(job, quick, retry=True)
-        view = job.memory.view(min(job.until, self.duration))
+                self._watched.catch_up(run, quick, retry=True)
+        view = run.memory.view(min(run.until, self.duration))
         failed = sum(
             blank.data["failure"] != SKIPPED for blank in view.failures if blank.id not in old
         )
@@ -195,9 +198,9 @@ class Video:
             "since": parse_time(since),
             "quick": quick,
         }
-        job = self._job(stop=stop)
+        run = self._run(stop=stop)
         config: RunnableConfig = {
-            "configurable": {"thread_id": thread, "footage": self._footage, "job": job}
+            "configurable": {"thread_id": thread, "watched": self._watched, "run": run}
         }
         told = 0
         state: dict[str, Any] = {}
@@ -215,7 +218,7 @@ class Video:
         since: Time | None = None,
         until: Time | None = None,
         stop: threading.Event | None = None,
-        on_unchecked: standing.OnUnchecked | None = None,
+        on_unchecked: OnUnchecked | None = None,
     ) -> Generator[Alert]:
         """Each occurrence once, as it is found: from a file's start or a live source's present.
 
@@ -225,9 +228,7 @@ class Video:
             raise InputError("Give the conditions as a list of at least one.")
         texts = list(dict.fromkeys(checked(text, "condition") for text in conditions))
         first = None if since is None else parse_time(since)
-        return standing.alerts(
-            self._footage, self._job(until, stop=stop), texts, first, on_unchecked
-        )
+        return alerts(self._watched, self._run(until, stop=stop), texts, first, on_unchecked)
 
     def wait_for(
         self, condition: str, since: Time | None = None, until: Time | None = None
@@ -237,15 +238,15 @@ class Video:
         None means that it was not seen, which says nothing of the `unchecked` stretches.
         """
         text, first = checked(condition, "condition"), None if since is None else parse_time(since)
-        return standing.wait_for(self._footage, self._job(until), text, first)
+        return wait_for(self._watched, self._run(until), text, first)
 
     def fired(self) -> list[Alert]:
         """The alerts that have fired on this source, in time order."""
-        return AlertLog(self._footage.folder).read()
+        return AlertLog(self._watched.folder).read()
 
     def unchecked(self) -> list[Unchecked]:
         """The stretches that any run of `alerts` or any wait could not check, in time order."""
-        return AlertLog(self._footage.folder).unchecked()
+        return AlertLog(self._watched.folder).unchecked()
 
     def search(self, text: str, at: Time | None = None, limit: int = 10) -> list[Match]:
         """The best moments, from pixels, screen text, speech and whatever notes there are."""
@@ -287,17 +288,17 @@ class Video:
         return export_clip(self.source, parse_time(start), parse_time(end), Path(path), overwrite)
 
     def _view(self, at: Time | None, quick: bool) -> View:
-        job = self._job(at)
-        self._footage.catch_up(job, quick)
-        return view_at(job, min(job.until, self.duration))
+        run = self._run(at)
+        self._watched.catch_up(run, quick)
+        return view_at(run, min(run.until, self.duration))
 
-    def _job(
+    def _run(
         self,
         until: Time | None = None,
         on_progress: OnProgress | None = None,
         stop: threading.Event | None = None,
-    ) -> Job:
-        return self._footage.job(
+    ) -> WatchRun:
+        return self._watched.run(
             until=math.inf if until is None else parse_time(until),
             on_progress=on_progress or self._library.on_progress or (lambda _: None),
             stop=stop or threading.Event(),

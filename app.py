@@ -10,9 +10,9 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from backglance.errors import BackglanceError, InputError
-from backglance.ui.terminal import tell
+from backglance.ui.cli.terminal import tell
 
-# Each is the module ui/NAME_command.py, with `add_arguments(parser)` and `run(args, overrides)`.
+# Each is the module ui/cli/NAME.py, with `add_arguments(parser)` and `run(args, overrides)`.
 COMMANDS = {
     "chat": "talk about a video while it is being watched",
     "ask": "answer one question, with times to check",
@@ -95,7 +95,7 @@ def _run(argv: Sequence[str]) -> int:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f"{name}: {summary}.")
         if name in argv[:1]:  # Only the chosen command is imported.
-            module = import_module(f"backglance.ui.{name}_command")
+            module = import_module(f"backglance.ui.cli.{name}")
             module.add_arguments(command)
             _add_settings(command)
     args = parser.parse_args(argv or ["--help"])

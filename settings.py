@@ -11,6 +11,7 @@ from backglance.errors import InputError
 
 EMBEDDED_MODEL = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
 
+Profile = Literal["capable", "small"]
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
@@ -35,7 +36,7 @@ class Settings(BaseSettings):
     timeout: float = Field(default=180, gt=0)
     concurrency: int = Field(default=32, ge=1)
 
-    profile: Annotated[Literal["capable", "small"] | None, AnyCase] = None
+    profile: Annotated[Profile | None, AnyCase] = None
     method: Annotated[str, AnyCase] = "backglance"
     ablate: Annotated[str, AnyCase] = ""
     hearing: bool = True

@@ -8,7 +8,7 @@ from typing import Any
 
 from backglance.evals.sample import Record, Watch
 from backglance.evals.scoring import share
-from backglance.tools.evidence import Evidence
+from backglance.memory.evidence import Evidence
 
 FIRST = 8
 CITATION_TOLERANCE = 2

@@ -5,10 +5,10 @@ from string import ascii_uppercase
 
 from backglance.graph.case import Case
 from backglance.graph.state import State
+from backglance.memory.evidence import Evidence, joined
 from backglance.memory.words import shorten
 from backglance.models.chat import Part
 from backglance.prompts import quoted, render
-from backglance.tools.evidence import Evidence, joined
 from backglance.video.clock import clock
 
 NAMES = {

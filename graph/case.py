@@ -5,24 +5,27 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
-from backglance.graph.footage import Footage
+from backglance.graph.presets import method_named
 from backglance.graph.results import Step
 from backglance.graph.state import Request
 from backglance.models.chat import Chat
-from backglance.models.fitting import PIXELS_PER_TOKEN
+from backglance.models.chat.fitting import PIXELS_PER_TOKEN
 from backglance.models.usage import metered
 from backglance.tools.lens import Lens
+from backglance.watch.source import WatchedSource
 from backglance.watch.watcher import view_at
 
 SMALL_FRAMES, MOST_FRAMES = 3, 48
 
 
 class Case:
-    def __init__(self, footage: Footage, request: Request) -> None:
-        self.footage, self.request = footage, request
-        self.method = footage.shelf.method
-        self.models = footage.shelf.models
-        self.capable = footage.shelf.profile == "capable"
+    def __init__(self, watched: WatchedSource, request: Request) -> None:
+        self.watched, self.request = watched, request
+        self.method = method_named(
+            watched.setup.settings.method, watched.setup.profile, watched.setup.settings.ablate
+        )
+        self.models = watched.setup.models
+        self.capable = watched.setup.profile == "capable"
         self.steps: list[Step] = []
 
     @property
@@ -32,8 +35,8 @@ class Case:
     @cached_property
     def lens(self) -> Lens:
         method, request = self.method, self.request
-        view = view_at(self.footage.job(), request.at, request.since)
-        return Lens(self.footage.source, view, self.models, method.layers, method.frame_size)
+        view = view_at(self.watched.run(), request.at, request.since)
+        return Lens(self.watched.source, view, self.models, method.layers, method.frame_size)
 
     @cached_property
     def frame_budget(self) -> int:

@@ -21,7 +21,7 @@ def letter(scores: Sequence[float] | Vector) -> str:
 
 def refusing(models: Models, texts: Sequence[str]) -> Vector:
     """How far each text is beyond the point where it declines to answer; negative if it answers."""
-    vectors = models.meanings.texts([*REFUSALS, *texts])
+    vectors = models.text_embedder.texts([*REFUSALS, *texts])
     likeness: Vector = (vectors[len(REFUSALS) :] @ vectors[: len(REFUSALS)].T).max(axis=1)
     return likeness - REFUSING
 
@@ -72,7 +72,7 @@ def match(
     if (span := span_in(text)) and (scores := span_scores(options, span)) is not None:
         return scores
     lead = re.split(r"(?<=[.!?]) ", text)[0]  # The answer proper; the rest is its grounds.
-    whole, first, *offered = models.meanings.texts([text, lead, *options])
+    whole, first, *offered = models.text_embedder.texts([text, lead, *options])
     sense = np.array(offered) @ (first + whole / 2)
     total: Vector = sense + quoted_share(options, lead) + quoted_share(options, text) / 2
     return total

@@ -9,11 +9,11 @@ from backglance.graph.case import Case
 from backglance.graph.contract import Contract
 from backglance.graph.results import Answer
 from backglance.memory import dialogue
+from backglance.memory.evidence import Evidence
 from backglance.memory.records import Record
 from backglance.memory.words import shorten
 from backglance.models.chat import user
 from backglance.prompts import quoted, render
-from backglance.tools.evidence import Evidence
 from backglance.tools.occurrences import nth
 
 SUMMARY_LENGTH = 1800
@@ -71,7 +71,7 @@ def followed_up(case: Case, contract: Contract) -> Contract:
 def remember(case: Case, answer: Answer, corrections: Sequence[Evidence]) -> None:
     """Store the turn and its corrections for this thread alone, known from the question's time."""
     thread = case.request.thread
-    if thread is None or not case.footage.memory.store.card():
+    if thread is None or not case.watched.memory.store.card():
         return
     # A note may be corrected on several points, in this question and in earlier ones.
     texts: dict[str, dict[str, Evidence]] = defaultdict(dict)
@@ -86,7 +86,7 @@ def remember(case: Case, answer: Answer, corrections: Sequence[Evidence]) -> Non
     if case.method.dialogue and answer.contract:
         records.append(_turn(case, thread, answer, answer.contract))
     if records:
-        dialogue.remember(case.footage.memory, thread, case.footage.job().embedded(records))
+        dialogue.remember(case.watched.memory, thread, case.watched.run().embedded(records))
 
 
 def _turns(case: Case) -> list[Record]:

@@ -4,7 +4,7 @@ from backglance.graph.case import Case
 from backglance.graph.nodes.observe import TIMED
 from backglance.graph.nodes.wait import UNCHECKED
 from backglance.graph.state import State
-from backglance.video.live import LiveSource
+from backglance.video.live.sources import LiveSource
 
 STALE = 10.0  # Seconds without a picture after which the last one is no longer "now".
 
@@ -14,7 +14,7 @@ def absence(case: Case, state: State) -> list[str]:
     waits = [step.arguments for step in state["trace"] if step.node == "observe"]
     if missed := [note for wait in waits for note in wait.get(UNCHECKED, [])]:
         return missed
-    source = case.footage.source
+    source = case.watched.source
     if not isinstance(source, LiveSource) or source.finished or TIMED in state["done"]:
         return []
     last = source.wall_time(source.duration)

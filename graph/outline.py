@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from backglance.graph.briefing import times_of
+from backglance.memory.evidence import Evidence
 from backglance.memory.records import Record, Span
 from backglance.memory.scenes import chapters
 from backglance.memory.words import shorten
-from backglance.tools.evidence import Evidence
 from backglance.tools.lens import Lens
 
 MOST_SUPER, MOST_MACRO = 24, 8

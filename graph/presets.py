@@ -5,9 +5,12 @@ from typing import Any, Literal
 
 from backglance.errors import InputError
 from backglance.memory.records import Layer
-from backglance.watch.recipe import Recipe
+from backglance.models.bundle import Models
+from backglance.settings import Profile, Settings
+from backglance.watch.config import WatchConfig
+from backglance.watch.registry import SourceRegistry
+from backglance.watch.setup import WatchSetup
 
-Profile = Literal["capable", "small"]
 Opening = Literal["nothing", "even", "last", "current", "window", "events", "located"]
 
 GLANCE_LAYERS: tuple[Layer, ...] = ("frames", "screen_text", "speech")
@@ -22,12 +25,12 @@ ALL_TOOLS = (
     "transcript",
     "list_occurrences",
 )
-NO_WATCHING = Recipe(glance=False, observe="never", cut="never", forest=False)
+NO_WATCHING = WatchConfig(glance=False, observe="never", cut="never", forest=False)
 
 
 @dataclass(frozen=True)
 class Method:
-    recipe: Recipe = NO_WATCHING
+    config: WatchConfig = NO_WATCHING
     opening: Opening = "nothing"  # The frames that a question starts from.
     layers: tuple[Layer, ...] = ()  # What retrieval searches.
     snapshot: bool = False
@@ -47,15 +50,15 @@ class Method:
 
 def _methods(profile: Profile) -> dict[str, Method]:
     capable = profile == "capable"
-    small_recipe = Recipe(
+    small_recipe = WatchConfig(
         spacing=10.0, structured=False, summary_frames=0, forest=False, frame_size=512
     )
-    summaries_only = Recipe(
+    summaries_only = WatchConfig(
         glance=False, observe="never", structured=capable, summary_frames=32, entities=False
     )
     return {
         "backglance": Method(
-            Recipe() if capable else small_recipe,
+            WatchConfig() if capable else small_recipe,
             opening="located",
             layers=GLANCE_LAYERS + NOTE_LAYERS,
             snapshot=capable,
@@ -67,7 +70,7 @@ def _methods(profile: Profile) -> dict[str, Method]:
             frame_size=1024 if capable else 512,
         ),
         "deltastreamer": Method(
-            Recipe(
+            WatchConfig(
                 glance=False,
                 observe="every_second",
                 cut="observations",
@@ -136,7 +139,17 @@ def method_named(name: str, profile: Profile, ablate: str = "") -> Method:
     method = _methods(profile)[name]
     for ablation in ablations:
         watching, asking, dropped = ABLATIONS[ablation]
-        recipe = replace(method.recipe, **watching) if method.recipe.takes_notes else method.recipe
+        config = replace(method.config, **watching) if method.config.takes_notes else method.config
         tools = tuple(tool for tool in method.tools if tool != dropped)
-        method = replace(method, recipe=recipe, tools=tools, **asking)
+        method = replace(method, config=config, tools=tools, **asking)
     return method
+
+
+def open_registry(settings: Settings, models: Models) -> SourceRegistry:
+    """Sources that are watched as the method in the settings says."""
+    check_names(settings.method, settings.ablate)
+
+    def config_for(profile: Profile) -> WatchConfig:
+        return method_named(settings.method, profile, settings.ablate).config
+
+    return SourceRegistry(WatchSetup(settings, models, config_for))

@@ -11,12 +11,12 @@ from backglance.graph.briefing import all_evidence, briefing, times_of
 from backglance.graph.case import Case
 from backglance.graph.contract import Contract
 from backglance.graph.state import Finding, State
+from backglance.memory.evidence import Evidence
 from backglance.memory.words import shorten
 from backglance.models.chat import Part, user
 from backglance.prompts import render
 from backglance.prompts.questions import Verdict
 from backglance.prompts.times import without_times
-from backglance.tools.evidence import Evidence
 from backglance.video.clock import clock
 
 LABEL = re.compile(r"\bE(\d+)\b")

@@ -6,9 +6,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from backglance.graph.contract import Contract
+from backglance.memory.evidence import Evidence
 from backglance.models.usage import Usage
 from backglance.prompts.questions import Status
-from backglance.tools.evidence import Evidence
 
 
 class Citation(Evidence):

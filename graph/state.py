@@ -7,9 +7,9 @@ from pydantic import BaseModel, ConfigDict
 from backglance.graph.contract import Contract
 from backglance.graph.results import Answer, Step
 from backglance.memory.conflicts import Conflict
+from backglance.memory.evidence import Evidence
 from backglance.memory.records import Span
 from backglance.prompts.questions import Status
-from backglance.tools.evidence import Evidence
 
 
 class Question(TypedDict, total=False):

@@ -15,7 +15,6 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
 from backglance.graph.case import Case
-from backglance.graph.footage import Footage
 from backglance.graph.nodes.answer import answer
 from backglance.graph.nodes.investigate import investigate
 from backglance.graph.nodes.observe import checked, observe
@@ -26,9 +25,10 @@ from backglance.graph.nodes.retrieve import retrieve
 from backglance.graph.nodes.verify import verify
 from backglance.graph.nodes.wait import wait
 from backglance.graph.results import Step
-from backglance.graph.shelf import Shelf
 from backglance.graph.state import Question, State
 from backglance.models.usage import metered
+from backglance.watch.registry import SourceRegistry
+from backglance.watch.source import WatchedSource
 
 Node = Callable[[Case, State], State]
 Graph = CompiledStateGraph[State, None, Question, State]
@@ -36,14 +36,14 @@ Graph = CompiledStateGraph[State, None, Question, State]
 OPEN_CASES = 64
 
 
-def build_graph(shelf: Shelf) -> Graph:
+def build_graph(registry: SourceRegistry) -> Graph:
     """A run's config may carry a `thread_id`, and a `footage` and `job` that are already open."""
     cases: LRUCache[str, Case] = LRUCache(OPEN_CASES)
     lock = threading.Lock()
 
-    def footage_of(source: str, config: RunnableConfig) -> Footage:
-        footage: Footage = config["configurable"].get("footage") or shelf.open(source)
-        return footage
+    def footage_of(source: str, config: RunnableConfig) -> WatchedSource:
+        watched: WatchedSource = config["configurable"].get("watched") or registry.open(source)
+        return watched
 
     def take(state: State, config: RunnableConfig) -> Case:
         request = state["request"]
@@ -62,19 +62,19 @@ def build_graph(shelf: Shelf) -> Graph:
         sent_back = state.get("route") == "observe"
         if sent_back and checked(state["question"]) == state["request"].question:
             case = take(state, config)
-            case, update = wait(case, given.get("job") or case.footage.job(), state)
+            case, update = wait(case, given.get("run") or case.watched.run(), state)
             leave(case)
             return update
-        footage = footage_of(checked(state.get("source"), "source"), config)
+        watched = footage_of(checked(state.get("source"), "source"), config)
         with metered() as usage:
             fresh = observe(
-                footage, given.get("job") or footage.job(), state, given.get("thread_id")
+                watched, given.get("run") or watched.run(), state, given.get("thread_id")
             )
-        leave(Case(footage, fresh["request"]))
+        leave(Case(watched, fresh["request"]))
         return fresh | {"route": "plan", "trace": [Step(node="observe", usage=usage)]}
 
     def traced(node: Node) -> Any:
-        def run(state: State, config: RunnableConfig) -> State:
+        def traced_node(state: State, config: RunnableConfig) -> State:
             case = take(state, config)
             update = node(case, state)
             trace, case.steps = [*state["trace"], *case.steps], []
@@ -82,7 +82,7 @@ def build_graph(shelf: Shelf) -> Graph:
                 leave(case)
             return update | {"trace": trace}
 
-        return run
+        return traced_node
 
     graph = StateGraph(State, input_schema=Question)
     graph.add_node("observe", start)

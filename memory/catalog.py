@@ -12,7 +12,7 @@ FORMAT = 1
 CARD_FILE = "card.json"
 
 
-class Card(BaseModel):
+class SourceInfo(BaseModel):
     format: int = FORMAT
     id: str
     name: str
@@ -51,14 +51,14 @@ def store_folder(settings: Settings, source_id: str) -> Path:
     return settings.home / "sources" / source_id
 
 
-def read_card(path: Path) -> Card:
+def read_card(path: Path) -> SourceInfo:
     try:
-        return Card.model_validate_json(path.read_bytes())
+        return SourceInfo.model_validate_json(path.read_bytes())
     except ValueError as error:
         raise StoreError(f"{path} is damaged, or from a newer Backglance.") from error
 
 
-def cards(settings: Settings) -> list[Card]:
+def cards(settings: Settings) -> list[SourceInfo]:
     if settings.chroma_url:
         from backglance.memory.chroma import server_cards
 

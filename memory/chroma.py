@@ -16,7 +16,7 @@ from chromadb.errors import ChromaError
 from filelock import FileLock
 
 from backglance.errors import StoreError
-from backglance.memory.catalog import Card
+from backglance.memory.catalog import SourceInfo
 
 CARDS = "backglance-cards"
 # An index's header begins: version, an offset, slots, slots in use, bytes in a slot.
@@ -85,7 +85,7 @@ def collection(client: ClientAPI, name: str) -> Collection:
     )
 
 
-def server_cards(url: str, source_id: str | None = None) -> list[Card]:
+def server_cards(url: str, source_id: str | None = None) -> list[SourceInfo]:
     with server(url) as client:
         documents = collection(client, CARDS).get(ids=source_id)["documents"]
-    return [Card.model_validate_json(document) for document in documents or []]
+    return [SourceInfo.model_validate_json(document) for document in documents or []]

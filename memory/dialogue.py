@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from backglance.errors import StoreError
 from backglance.memory.memory import Memory
-from backglance.memory.records import Entry, Mark, Record, Vector, record_id
+from backglance.memory.records import Entry, Record, Vector, Watermark, record_id
 from backglance.memory.view import View
 
 WAIT = 60.0
@@ -59,7 +59,7 @@ def remember(memory: Memory, thread: str, entries: Sequence[Entry]) -> None:
             )
             for record, vector in entries
         ]
-        memory.commit("dialogue", linked, Mark())
+        memory.commit("dialogue", linked, Watermark())
 
 
 def _thread_link(thread: str) -> str:

@@ -11,13 +11,13 @@ from filelock import Timeout
 
 from backglance.errors import StoreError
 from backglance.memory.index import Index
-from backglance.memory.records import TRACK_LAYERS, Entry, Layer, Mark, Track
+from backglance.memory.records import WRITER_LAYERS, Entry, Layer, Watermark, Writer
 from backglance.memory.store import Store
 from backglance.memory.view import View
 from backglance.video.source import Gap
 
 LAYERS: tuple[Layer, ...] = get_args(Layer)
-NOTED = {"notes", "forest", *TRACK_LAYERS["notes"]}
+NOTED = {"notes", "forest", *WRITER_LAYERS["notes"]}
 
 
 class Memory:
@@ -25,7 +25,7 @@ class Memory:
         self.store, self.speech_key = store, speech_key
         self._keys = dict.fromkeys(NOTED, notes_key) | {"speech": speech_key}
         self._indexes = {layer: Index() for layer in LAYERS}
-        self._marks: dict[Track, Mark] = {}
+        self._marks: dict[Writer, Watermark] = {}
         self._revision: str | None = None
         self._lock = threading.RLock()
 
@@ -38,8 +38,8 @@ class Memory:
         """The RAM that grows with the video's length: each record's vector and times."""
         return sum(index.nbytes for index in self._indexes.values())
 
-    def mark(self, track: Track) -> Mark:
-        return self._marks.get(track, Mark())
+    def mark(self, writer: Writer) -> Watermark:
+        return self._marks.get(writer, Watermark())
 
     def view(self, at: float, since: float = 0.0) -> View:
         seen = self.mark("glance")
@@ -59,9 +59,9 @@ class Memory:
                     self._load(client)
 
     @contextmanager
-    def writing(self, track: Track, wait: float = 0.0) -> Iterator[bool]:
+    def writing(self, writer: Writer, wait: float = 0.0) -> Iterator[bool]:
         """Become the track's one writer; False if another still is after `wait` seconds."""
-        lock = self.store.lock(self._stored_name(track))
+        lock = self.store.lock(self._stored_name(writer))
         try:
             lock.acquire(timeout=wait)
         except Timeout:
@@ -72,9 +72,9 @@ class Memory:
         try:
             with self._lock, self.store.open() as client:
                 self._load(client)
-                for layer in TRACK_LAYERS[track]:
-                    names = self._stored_name(layer), self._stored_name(track)
-                    self.store.drop_unmarked(client, *names, self.mark(track).batch)
+                for layer in WRITER_LAYERS[writer]:
+                    names = self._stored_name(layer), self._stored_name(writer)
+                    self.store.drop_unmarked(client, *names, self.mark(writer).batch)
             yield True
         finally:
             lock.release()
@@ -84,34 +84,36 @@ class Memory:
         for layer, group in _by_layer(entries).items():
             self._indexes[layer].add(group)
 
-    def commit(self, track: Track, entries: Sequence[Entry], mark: Mark) -> None:
-        batch = self.mark(track).batch + 1
-        counters = {"batch": batch, "rewrites": self.mark(track).rewrites}
-        self._write(track, entries, mark.model_copy(update=counters), batch)
+    def commit(self, writer: Writer, entries: Sequence[Entry], mark: Watermark) -> None:
+        batch = self.mark(writer).batch + 1
+        counters = {"batch": batch, "rewrites": self.mark(writer).rewrites}
+        self._write(writer, entries, mark.model_copy(update=counters), batch)
 
-    def fill(self, track: Track, entries: Sequence[Entry]) -> None:
+    def fill(self, writer: Writer, entries: Sequence[Entry]) -> None:
         """Replace blank records. Batch 0 always counts, so a crash here cannot lose them."""
         # An episode goes in after what hangs on it: a crash in between leaves it still blank.
         entries = sorted(entries, key=lambda entry: entry.record.layer == "episodes")
-        mark = self.mark(track)
-        self._write(track, entries, mark.model_copy(update={"rewrites": mark.rewrites + 1}), 0)
+        mark = self.mark(writer)
+        self._write(writer, entries, mark.model_copy(update={"rewrites": mark.rewrites + 1}), 0)
 
-    def _write(self, track: Track, entries: Sequence[Entry], mark: Mark, batch: int) -> None:
+    def _write(self, writer: Writer, entries: Sequence[Entry], mark: Watermark, batch: int) -> None:
         groups = {self._stored_name(layer): group for layer, group in _by_layer(entries).items()}
         with self._lock, self.store.open() as client:
             self._load(client)
-            self._revision = self.store.write(client, self._stored_name(track), mark, groups, batch)
+            self._revision = self.store.write(
+                client, self._stored_name(writer), mark, groups, batch
+            )
             self.stage(entries)
-            self._marks[track] = mark
+            self._marks[writer] = mark
 
     def _load(self, client: ClientAPI) -> None:
         revision = self.store.revision()
         if revision is not None and revision == self._revision:
             return
         marks = self.store.marks(client)
-        for track, layers in TRACK_LAYERS.items():
-            name = self._stored_name(track)
-            seen, mark = self.mark(track), marks.get(name, Mark())
+        for writer, layers in WRITER_LAYERS.items():
+            name = self._stored_name(writer)
+            seen, mark = self.mark(writer), marks.get(name, Watermark())
             if mark == seen:
                 continue
             after = seen.batch if mark.rewrites == seen.rewrites else 0
@@ -119,7 +121,7 @@ class Memory:
                 collection = self._stored_name(layer)
                 for page in self.store.read(client, collection, layer, name, after, mark.batch):
                     self._indexes[layer].add(page)
-            self._marks[track] = mark
+            self._marks[writer] = mark
         self._revision = revision
 
     def _stored_name(self, name: str) -> str:

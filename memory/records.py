@@ -13,10 +13,10 @@ Vector = NDArray[np.float32]
 Layer = Literal[
     "frames", "screen_text", "speech", "observations", "episodes", "pins", "entities", "dialogue"
 ]
-Track = Literal["glance", "speech", "notes", "forest", "dialogue"]
+Writer = Literal["glance", "speech", "notes", "forest", "dialogue"]
 
 # A track is one writer with its own watermark.
-TRACK_LAYERS: dict[Track, tuple[Layer, ...]] = {
+WRITER_LAYERS: dict[Writer, tuple[Layer, ...]] = {
     "glance": ("frames", "screen_text"),
     "speech": ("speech",),
     "notes": ("observations", "episodes", "pins", "entities"),
@@ -47,7 +47,7 @@ class Entry(NamedTuple):
     vector: Vector
 
 
-class Mark(BaseModel):
+class Watermark(BaseModel):
     """A track's watermark. Saving it is what makes a batch count."""
 
     through: float = -1.0

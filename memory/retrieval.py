@@ -41,13 +41,13 @@ class Query:
 
     @cached_property
     def meaning(self) -> Vector:
-        vector: Vector = self._models.meanings.texts([self.text])[0]
+        vector: Vector = self._models.text_embedder.texts([self.text])[0]
         return vector
 
     @cached_property
     def logits(self) -> Vector:
         """The image embedder's log-odds that each frame shows the text."""
-        frames, pictures = self._view["frames"], self._models.pictures
+        frames, pictures = self._view["frames"], self._models.image_embedder
         if not len(frames):
             return np.zeros(0, np.float32)
         return pictures.logits(frames.similarity(pictures.texts([self.text])[0]))

@@ -13,8 +13,8 @@ from filelock import FileLock, Timeout
 
 from backglance.errors import StoreError
 from backglance.memory import chroma
-from backglance.memory.catalog import CARD_FILE, Card, read_card, store_folder
-from backglance.memory.records import Entry, Layer, Mark, Record
+from backglance.memory.catalog import CARD_FILE, SourceInfo, read_card, store_folder
+from backglance.memory.records import Entry, Layer, Record, Watermark
 from backglance.settings import Settings
 
 PAGE = 2000
@@ -32,13 +32,13 @@ class Store:
     def open(self) -> AbstractContextManager[ClientAPI]:
         return chroma.server(self._url) if self._url else chroma.embedded(self.folder)
 
-    def card(self) -> Card | None:
+    def card(self) -> SourceInfo | None:
         if self._url:
             return next(iter(chroma.server_cards(self._url, self.source_id)), None)
         path = self.folder / CARD_FILE
         return read_card(path) if path.exists() else None
 
-    def save_card(self, card: Card) -> None:
+    def save_card(self, card: SourceInfo) -> None:
         if self._url:
             with self.open() as client:
                 cards = chroma.collection(client, chroma.CARDS)
@@ -51,13 +51,13 @@ class Store:
         path = self.folder / "revision"
         return path.read_text() if not self._url and path.exists() else None
 
-    def marks(self, client: ClientAPI) -> dict[str, Mark]:
+    def marks(self, client: ClientAPI) -> dict[str, Watermark]:
         found = chroma.collection(client, self._prefix + "marks").get()
         documents = found["documents"] or []
-        return dict(zip(found["ids"], map(Mark.model_validate_json, documents), strict=True))
+        return dict(zip(found["ids"], map(Watermark.model_validate_json, documents), strict=True))
 
     def read(
-        self, client: ClientAPI, name: str, layer: Layer, track: str, after: int, upto: int
+        self, client: ClientAPI, name: str, layer: Layer, writer: str, after: int, upto: int
     ) -> Iterator[list[Entry]]:
         """Pages of the track's records from the batches in (after, upto]."""
         records = chroma.collection(client, self._prefix + name)
@@ -78,19 +78,19 @@ class Store:
             yield [
                 Entry(_record(id_, layer, text, metadata), np.asarray(vector, np.float32))
                 for id_, text, metadata, vector in rows
-                if metadata["track"] == track and metadata["batch"] <= upto
+                if metadata["track"] == writer and metadata["batch"] <= upto
             ]
 
     def write(
         self,
         client: ClientAPI,
-        track: str,
-        mark: Mark,
+        writer: str,
+        mark: Watermark,
         entries: Mapping[str, Sequence[Entry]],
         batch: int,
     ) -> str:
         """Store the records, then the mark that makes them count. Returns the new revision."""
-        self._check_alone(client, track)
+        self._check_alone(client, writer)
         revision = uuid.uuid4().hex
         self._write_file("revision", revision)
         for name, group in entries.items():
@@ -101,29 +101,29 @@ class Store:
                     ids=[entry.record.id for entry in page],
                     embeddings=np.stack([entry.vector for entry in page]),
                     documents=[entry.record.text for entry in page],
-                    metadatas=[self._metadata(entry.record, track, batch) for entry in page],
+                    metadatas=[self._metadata(entry.record, writer, batch) for entry in page],
                 )
         marks = chroma.collection(client, self._prefix + "marks")
-        marks.upsert(track, NO_VECTOR, documents=mark.model_dump_json())
-        self._batches[track] = mark.batch
+        marks.upsert(writer, NO_VECTOR, documents=mark.model_dump_json())
+        self._batches[writer] = mark.batch
         return revision
 
-    def _check_alone(self, client: ClientAPI, track: str) -> None:
+    def _check_alone(self, client: ClientAPI, writer: str) -> None:
         """A lock holds within one home, and a server can have writers from several."""
-        shared = self._url and track in self._batches
-        if shared and self.marks(client).get(track, Mark()).batch != self._batches[track]:
+        shared = self._url and writer in self._batches
+        if shared and self.marks(client).get(writer, Watermark()).batch != self._batches[writer]:
             raise StoreError("Another machine is writing this source's memory. Let it finish.")
 
-    def drop_unmarked(self, client: ClientAPI, name: str, track: str, batch: int) -> None:
+    def drop_unmarked(self, client: ClientAPI, name: str, writer: str, batch: int) -> None:
         """Remove what a writer stored just before it died."""
-        where: Any = {"$and": [{"batch": {"$gt": batch}}, {"track": track}]}
+        where: Any = {"$and": [{"batch": {"$gt": batch}}, {"track": writer}]}
         chroma.collection(client, self._prefix + name).delete(where=where)
-        self._batches[track] = batch
+        self._batches[writer] = batch
 
-    def lock(self, track: str) -> FileLock:
+    def lock(self, writer: str) -> FileLock:
         """Held by the one writer of a track."""
         self._make_folder()
-        return FileLock(self.folder / f"{track}.lock")
+        return FileLock(self.folder / f"{writer}.lock")
 
     @contextmanager
     def _unused(self) -> Iterator[None]:
@@ -166,7 +166,7 @@ class Store:
             draft.unlink(missing_ok=True)
             raise StoreError(f"Cannot write to {self.folder}: {error.strerror}.") from error
 
-    def _metadata(self, record: Record, track: str, batch: int) -> dict[str, str | float | int]:
+    def _metadata(self, record: Record, writer: str, batch: int) -> dict[str, str | float | int]:
         return {
             "source": self.source_id,
             "start": record.start,
@@ -174,7 +174,7 @@ class Store:
             "known_at": record.known_at,
             "children": json.dumps(record.children),
             "data": json.dumps(record.data),
-            "track": track,
+            "track": writer,
             "batch": batch,
         }
 

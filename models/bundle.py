@@ -32,24 +32,26 @@ class Models:
         return self._once("chat", lambda: open_chat(self._settings))
 
     @property
-    def pictures(self) -> ImageEmbedder:
-        return self._once("pictures", lambda: ImageEmbedder(self._settings.image_embedder))
+    def image_embedder(self) -> ImageEmbedder:
+        return self._once("image_embedder", lambda: ImageEmbedder(self._settings.image_embedder))
 
     @property
-    def meanings(self) -> TextEmbedder:
-        return self._once("meanings", lambda: TextEmbedder(self._settings.text_embedder))
+    def text_embedder(self) -> TextEmbedder:
+        return self._once("text_embedder", lambda: TextEmbedder(self._settings.text_embedder))
 
     @property
-    def reader(self) -> TextReader:
-        return self._once("reader", TextReader)
+    def ocr(self) -> TextReader:
+        return self._once("ocr", TextReader)
 
     @property
-    def listener(self) -> Listener:
-        return self._once("listener", lambda: Listener(self._settings.speech_model))
+    def speech(self) -> Listener:
+        return self._once("speech", lambda: Listener(self._settings.speech_model))
 
     @property
     def detector(self) -> Detector:
-        return self._once("detector", lambda: Detector(self._settings.detector, self.pictures))
+        return self._once(
+            "detector", lambda: Detector(self._settings.detector, self.image_embedder)
+        )
 
     def close(self) -> None:
         """Abandon the chat model's calls for good. A ready-made one is its maker's to close."""

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from backglance.ui.demo import demo
+from backglance.ui.cli.demo import demo
 from support.cli import ROOT
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from backglance import Backglance
-from backglance.models import faults
-from backglance.ui.demo_video import road, sea
+from backglance.models.chat import faults
+from backglance.ui.cli.demo_video import road, sea
 from support.videos import write_video
 
 URL = os.environ.get("BACKGLANCE_TEST_URL")

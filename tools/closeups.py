@@ -39,10 +39,10 @@ def closeup_logits(lens: Lens, text: str, places: Places) -> Vector:
     ).tolist():
         if place not in lens.closeups and (box := boxes[place]):
             for image in lens.pictures([float(frames.start[place])], None).values():
-                lens.closeups[place] = lens.models.pictures.images([crop(image, box)])[0]
+                lens.closeups[place] = lens.models.image_embedder.images([crop(image, box)])[0]
     known = np.array([place for place in tiny if place in lens.closeups])
     if len(known):
-        pictures = lens.models.pictures
+        pictures = lens.models.image_embedder
         nearest = known[np.abs(tiny[:, None] - known).argmin(axis=1)]
         vectors = np.array([lens.closeups[place] for place in nearest])
         logits[np.isin(places, tiny)] = pictures.logits(vectors @ pictures.texts([text])[0])

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from cachetools import LRUCache
 
+from backglance.memory.evidence import Evidence
 from backglance.memory.records import Layer, Span, Vector
 from backglance.memory.retrieval import Query
 from backglance.memory.scenes import scenes
@@ -14,7 +15,6 @@ from backglance.memory.view import View
 from backglance.models.bundle import Models
 from backglance.models.chat import user
 from backglance.prompts import render
-from backglance.tools.evidence import Evidence
 from backglance.video.images import Image, crop, shrink
 from backglance.video.source import FootageGone, Source
 

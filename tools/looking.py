@@ -7,11 +7,11 @@ import numpy as np
 from pydantic import Field
 
 from backglance.errors import InputError
+from backglance.memory.evidence import Evidence, frame
 from backglance.memory.recent import evenly
 from backglance.models.boxes import area
 from backglance.models.detector import Detection
 from backglance.models.tracker import Track, follow
-from backglance.tools.evidence import Evidence, frame
 from backglance.tools.lens import Lens
 from backglance.video.images import Box, Image, crop
 
@@ -48,7 +48,7 @@ def zoom(lens: Lens, time: Seconds, box: Region) -> Result:
 def read_text(lens: Lens, time: Seconds, box: Region | None = None) -> Result:
     """Read the writing in a frame, or in part of it, by OCR."""
     time, image = lens.clamp(time), _picture(lens, time)
-    lines = lens.models.reader.read(crop(image, _box(box)) if box else image)
+    lines = lens.models.ocr.read(crop(image, _box(box)) if box else image)
     if not lines:
         return "No writing can be read there.", []
     text = " | ".join(line.text for line in lines)

@@ -5,9 +5,9 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from backglance.memory.evidence import Evidence, frame, from_record
 from backglance.memory.records import Span, Vector
 from backglance.tools.closeups import closeup_logits, tiny_change
-from backglance.tools.evidence import Evidence, frame, from_record
 from backglance.tools.lens import Lens
 from backglance.tools.moments import curve
 from backglance.video.images import Box
@@ -109,7 +109,7 @@ def plainly(lens: Lens, thing: str) -> str:
     """A picture shows a person, and not that they are a visitor or a customer."""
     if not thing.removesuffix("s").endswith(("er", "or", "ist", "ee")):
         return thing
-    role, person = lens.models.meanings.texts([f"a {thing.removesuffix('s')}", "a person"])
+    role, person = lens.models.text_embedder.texts([f"a {thing.removesuffix('s')}", "a person"])
     return "person" if role @ person >= LIKE_A_PERSON else thing
 
 

@@ -1,10 +1,10 @@
 """Tools that read memory. The model reads their docstrings."""
 
+from backglance.memory.evidence import Evidence, frame, from_record
 from backglance.memory.forest import KEYFRAMES, prune_lineage
 from backglance.memory.recent import evenly
 from backglance.memory.records import Layer, Record, Span
 from backglance.memory.retrieval import search
-from backglance.tools.evidence import Evidence, frame, from_record
 from backglance.tools.lens import Lens
 from backglance.tools.looking import Name, Result, Seconds
 from backglance.tools.moments import FITS

@@ -10,8 +10,8 @@ from typing import Any
 
 from backglance.video.difference import Mask, area, bounds, changed, is_cut
 from backglance.video.images import WHOLE, Box, Image
+from backglance.video.overlay_clocks import Ticker, tracked, without
 from backglance.video.source import Gap, Picture, Source
-from backglance.video.tickers import Ticker, tracked, without
 
 LOOKS_PER_SECOND = 5
 KEPT_SIDE = 1920

@@ -18,7 +18,7 @@ from backglance.video.container import (
 )
 from backglance.video.media import Media
 from backglance.video.picture import Gap, Picture
-from backglance.video.turns import Turns
+from backglance.video.timestamps import Turns
 
 _SLACK = 0.5  # Seconds by which a whole file may fall short of its claim.
 _LONGEST_SMEAR = 10.0  # Damage lasts until a keyframe, but some streams heal without one.

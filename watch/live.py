@@ -11,13 +11,13 @@ from filelock import Timeout
 from langchain_core.runnables.config import ContextThreadPoolExecutor
 
 from backglance.errors import ModelError
-from backglance.memory.records import Track
-from backglance.video.live import LiveSource
-from backglance.watch.glance import glance
-from backglance.watch.hearing import hear
-from backglance.watch.job import Job, Stopped
-from backglance.watch.merging import grow_forest, unmerged
-from backglance.watch.notes import take_notes
+from backglance.memory.records import Writer
+from backglance.video.live.sources import LiveSource
+from backglance.watch.glance.pictures import glance
+from backglance.watch.glance.speech import hear
+from backglance.watch.notes.merging import grow_forest, unmerged
+from backglance.watch.notes.taker import take_notes
+from backglance.watch.run import Stopped, WatchRun
 
 log = logging.getLogger("backglance")
 
@@ -28,55 +28,55 @@ NOTES_PAUSE = 3.0
 MODEL_PAUSE = 10.0
 
 
-def present(job: Job) -> float:
+def present(run: WatchRun) -> float:
     """The newest time of a live source that a question or an alert can be about, or -1."""
-    return job.memory.mark("glance").through if job.recipe.glance else _recorded(job)
+    return run.memory.mark("glance").through if run.config.glance else _recorded(run)
 
 
-def following(job: Job, quick: bool) -> Generator[float]:
+def following(run: WatchRun, quick: bool) -> Generator[float]:
     """Watch in the background, and yield the present a few times a second.
 
     Ends at the job's `until` or `stop`, or with the source. Work that another process is doing
     is left to it, and taken over when it quits.
     """
-    watch, recipe = _Watch(job), job.recipe
-    noting = recipe.takes_notes and job.source.has_picture and not quick
-    wanted: dict[Track, bool] = {
-        "glance": recipe.glance,
-        "speech": recipe.glance and job.hearing,
+    watch, config = _Watch(run), run.config
+    noting = config.takes_notes and run.source.has_picture and not quick
+    wanted: dict[Writer, bool] = {
+        "glance": config.glance,
+        "speech": config.glance and run.hearing,
         "notes": noting,
-        "forest": noting and recipe.forest,
+        "forest": noting and config.forest,
     }
-    tracks = [track for track, on in wanted.items() if on]
-    with ContextThreadPoolExecutor(len(tracks) + 1) as pool:
+    writers = [writer for writer, on in wanted.items() if on]
+    with ContextThreadPoolExecutor(len(writers) + 1) as pool:
         recorder = pool.submit(watch.record)
-        writers = [pool.submit(watch.write, track) for track in tracks]
+        writing = [pool.submit(watch.write, writer) for writer in writers]
         try:
-            while not job.stop.wait(POLL):
+            while not run.stop.wait(POLL):
                 over = recorder.done()
-                for run in (recorder, *writers):
-                    if run.done():
-                        run.result()
+                for task in (recorder, *writing):
+                    if task.done():
+                        task.result()
                 watch.source.refresh()
-                job.memory.refresh()
-                if over or _recorded(job) >= job.until:
+                run.memory.refresh()
+                if over or _recorded(run) >= run.until:
                     break
-                yield present(job)
+                yield present(run)
         finally:
             watch.halt.set()
-    for run in (recorder, *writers):
-        run.result()
-    if not job.stop.is_set():
-        _Watch(job).finish(tracks)
-    yield min(present(job), job.until)
+    for task in (recorder, *writing):
+        task.result()
+    if not run.stop.is_set():
+        _Watch(run).finish(writers)
+    yield min(present(run), run.until)
 
 
-def _recorded(job: Job) -> float:
+def _recorded(run: WatchRun) -> float:
     """The last whole second whose picture is on disk."""
-    return float(math.ceil(job.source.duration) - 1)
+    return float(math.ceil(run.source.duration) - 1)
 
 
-class _LiveJob(Job):
+class _LiveRun(WatchRun):
     def is_late(self, time: float) -> bool:
         now = self.source.duration
         crowded = self.models.chat.where == "embedded" and now - present(self) > GLANCE_LAG
@@ -84,11 +84,11 @@ class _LiveJob(Job):
 
 
 class _Watch:
-    def __init__(self, job: Job) -> None:
-        assert isinstance(job.source, LiveSource)
-        self.source, self.halt = job.source, threading.Event()
-        self._job = replace(_LiveJob(**vars(job)), stop=self.halt)
-        self._rounds: dict[Track, Callable[[], None]] = {
+    def __init__(self, run: WatchRun) -> None:
+        assert isinstance(run.source, LiveSource)
+        self.source, self.halt = run.source, threading.Event()
+        self._run = replace(_LiveRun(**vars(run)), stop=self.halt)
+        self._rounds: dict[Writer, Callable[[], None]] = {
             "glance": self._glance,
             "speech": self._hear,
             "notes": self._note,
@@ -101,43 +101,43 @@ class _Watch:
                 self.source.record(self.halt)
                 return
 
-    def write(self, track: Track) -> None:
-        pause = POLL if track == "glance" else NOTES_PAUSE
+    def write(self, writer: Writer) -> None:
+        pause = POLL if writer == "glance" else NOTES_PAUSE
         while not self.halt.is_set():
-            with suppress(Stopped), self._job.memory.writing(track, 5 * POLL) as ours:
+            with suppress(Stopped), self._run.memory.writing(writer, 5 * POLL) as ours:
                 while ours and not self.halt.wait(pause):
-                    self._rounds[track]()
+                    self._rounds[writer]()
 
-    def finish(self, tracks: list[Track]) -> None:
+    def finish(self, writers: list[Writer]) -> None:
         """One more round, for the last seconds."""
         self.source.refresh()
-        for track in tracks:
-            with self._job.memory.writing(track) as ours:
+        for writer in writers:
+            with self._run.memory.writing(writer) as ours:
                 if ours:
-                    self._rounds[track]()
+                    self._rounds[writer]()
 
     def _glance(self) -> None:
-        if not (job := self._so_far()).caught_up("glance"):
-            glance(job)
+        if not (run := self._so_far()).caught_up("glance"):
+            glance(run)
 
     def _hear(self) -> None:
-        if not (job := self._so_far()).caught_up("speech"):
-            hear(job)
+        if not (run := self._so_far()).caught_up("speech"):
+            hear(run)
 
     def _note(self) -> None:
-        job = self._so_far()
-        horizon = min(present(job), job.until)
-        if horizon > job.memory.mark("notes").through and self.source.parts:
-            self._despite_the_model(lambda: take_notes(job, horizon, math.isinf(job.until)))
+        run = self._so_far()
+        horizon = min(present(run), run.until)
+        if horizon > run.memory.mark("notes").through and self.source.parts:
+            self._despite_the_model(lambda: take_notes(run, horizon, math.isinf(run.until)))
 
     def _merge(self) -> None:
-        if unmerged(job := self._so_far()) and not job.is_late(job.memory.mark("notes").through):
-            self._despite_the_model(lambda: grow_forest(job))
+        if unmerged(run := self._so_far()) and not run.is_late(run.memory.mark("notes").through):
+            self._despite_the_model(lambda: grow_forest(run))
 
-    def _so_far(self) -> Job:
+    def _so_far(self) -> WatchRun:
         """The job as far as footage has come. Only a source that has ended closes anything."""
-        reach = math.inf if self.source.finished else _recorded(self._job)
-        return replace(self._job, until=min(reach, self._job.until))
+        reach = math.inf if self.source.finished else _recorded(self._run)
+        return replace(self._run, until=min(reach, self._run.until))
 
     def _despite_the_model(self, work: Callable[[], None]) -> None:
         """A model that is down must not end the recording. What it misses is skipped later."""

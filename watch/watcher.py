@@ -8,76 +8,76 @@ from dataclasses import replace
 
 from langchain_core.runnables.config import ContextThreadPoolExecutor
 
-from backglance.memory.records import Record, Span, Track
+from backglance.memory.records import Record, Span, Writer
 from backglance.memory.view import View
 from backglance.models.detached import detached
 from backglance.video.source import Gap, Source
-from backglance.watch.glance import glance, merged
-from backglance.watch.hearing import hear, open_speech
-from backglance.watch.job import POLL, Job, Progress, Stopped
-from backglance.watch.merging import grow_forest, unmerged
-from backglance.watch.notes import failed_notes, fill_gaps, open_episode, take_notes
+from backglance.watch.glance.pictures import glance, merged
+from backglance.watch.glance.speech import hear, open_speech
+from backglance.watch.notes.merging import grow_forest, unmerged
+from backglance.watch.notes.taker import failed_notes, fill_gaps, open_episode, take_notes
+from backglance.watch.run import POLL, Progress, Stopped, WatchRun
 
 MERGE_GRACE = 2.0  # Seconds that a question gives the forest to catch up.
 
 
-def glance_at(job: Job) -> None:
+def glance_at(run: WatchRun) -> None:
     """Everything that needs no language model."""
-    job.memory.refresh()
-    if job.recipe.glance:
-        _write(job, "glance", glance, lambda: job.caught_up("glance"))
-        if job.hearing:
-            _write(job, "speech", hear, lambda: job.caught_up("speech"))
+    run.memory.refresh()
+    if run.config.glance:
+        _write(run, "glance", glance, lambda: run.caught_up("glance"))
+        if run.hearing:
+            _write(run, "speech", hear, lambda: run.caught_up("speech"))
 
 
-def watch(job: Job, retry: bool = True) -> None:
+def watch(run: WatchRun, retry: bool = True) -> None:
     """The glance, the notes behind it and the forest behind those.
 
     With `retry`, earlier gaps are filled and the forest is finished. A question does without.
     """
-    job.memory.refresh()
-    if not job.recipe.takes_notes:
-        return glance_at(job)
+    run.memory.refresh()
+    if not run.config.takes_notes:
+        return glance_at(run)
     if retry:
-        _write(job, "notes", fill_gaps, lambda: not failed_notes(job))
+        _write(run, "notes", fill_gaps, lambda: not failed_notes(run))
     # An embedded model shares its processor with the glance, which should finish first.
-    if job.models.chat.where == "embedded":
-        glance_at(job)
+    if run.models.chat.where == "embedded":
+        glance_at(run)
 
     noted, over = threading.Event(), threading.Event()
-    helper = _until(over, job)
+    helper = _until(over, run)
     merging = detached(lambda: _merge_behind(helper, noted, over))
     with ContextThreadPoolExecutor(1) as pool:
         try:
             glancing = pool.submit(glance_at, helper)
             while wait([glancing], POLL).not_done:
-                _note(job)
+                _note(run)
             glancing.result()
-            _note(job)
+            _note(run)
             noted.set()
             if retry:
-                job.result(merging)
+                run.result(merging)
             wait([merging], MERGE_GRACE)
         finally:
             over.set()
             noted.set()
 
 
-def end_of(job: Job) -> float:
+def end_of(run: WatchRun) -> float:
     """Where the source really ends, as far as is known."""
-    seen = job.memory.mark("glance").through
-    if job.finished("glance"):
+    seen = run.memory.mark("glance").through
+    if run.finished("glance"):
         return seen
-    return job.source.duration or (seen if job.recipe.glance else _measure(job.source))
+    return run.source.duration or (seen if run.config.glance else _measure(run.source))
 
 
-def view_at(job: Job, at: float, since: float = 0.0) -> View:
+def view_at(run: WatchRun, at: float, since: float = 0.0) -> View:
     """Memory at a time, with the sentence and the episode that are still open then."""
-    view, seen = job.memory.view(at, since), job.memory.mark("glance").through
-    if not job.recipe.glance:
-        return view.including(open_episode(job, view))
+    view, seen = run.memory.view(at, since), run.memory.mark("glance").through
+    if not run.config.glance:
+        return view.including(open_episode(run, view))
     behind = [Gap(max(seen, 0.0), at, "the watch has not got this far")] if seen + 1 < at else []
-    return view.including(open_speech(job, view) + open_episode(job, view), behind)
+    return view.including(open_speech(run, view) + open_episode(run, view), behind)
 
 
 def gaps(view: View) -> list[Gap]:
@@ -91,51 +91,53 @@ def _undescribed(blank: Record) -> Gap:
     return Gap(start, blank.end, f"not described: {blank.data['failure']}")
 
 
-def _note(job: Job) -> None:
+def _note(run: WatchRun) -> None:
     """Take notes as far as the glance has got."""
-    if job.recipe.glance:
-        seen = job.memory.mark("glance")
-        known, complete = seen.through, seen.ended_at == job.source.duration
+    if run.config.glance:
+        seen = run.memory.mark("glance")
+        known, complete = seen.through, seen.ended_at == run.source.duration
     else:
-        known, complete = end_of(job), not job.source.live
-    ended = complete and job.until >= known
-    horizon = known if ended else math.floor(min(known, job.until))
+        known, complete = end_of(run), not run.source.live
+    ended = complete and run.until >= known
+    horizon = known if ended else math.floor(min(known, run.until))
 
     def done() -> bool:
-        return job.finished("notes") if ended else job.memory.mark("notes").through >= horizon
+        return run.finished("notes") if ended else run.memory.mark("notes").through >= horizon
 
-    if job.source.has_picture:
-        _write(job, "notes", lambda job: take_notes(job, horizon, ended), done)
+    if run.source.has_picture:
+        _write(run, "notes", lambda run: take_notes(run, horizon, ended), done)
 
 
-def _merge_behind(job: Job, noted: threading.Event, over: threading.Event) -> None:
-    last = not job.recipe.forest
+def _merge_behind(run: WatchRun, noted: threading.Event, over: threading.Event) -> None:
+    last = not run.config.forest
     while not last:
         last = noted.wait(POLL)
-        _write(job, "forest", grow_forest, lambda: over.is_set() or not unmerged(job))
+        _write(run, "forest", grow_forest, lambda: over.is_set() or not unmerged(run))
 
 
-def _write(job: Job, track: Track, work: Callable[[Job], None], done: Callable[[], bool]) -> None:
+def _write(
+    run: WatchRun, writer: Writer, work: Callable[[WatchRun], None], done: Callable[[], bool]
+) -> None:
     """Do a track's work, or follow the writer who is already doing it."""
     while not done():
-        with job.memory.writing(track, POLL) as ours:
+        with run.memory.writing(writer, POLL) as ours:
             if ours:
                 if not done():
-                    work(job)
+                    work(run)
                 return
-        job.memory.refresh()
-        job.advanced(track, job.memory.mark(track).through)
+        run.memory.refresh()
+        run.advanced(writer, run.memory.mark(writer).through)
 
 
-def _until(over: threading.Event, job: Job) -> Job:
+def _until(over: threading.Event, run: WatchRun) -> WatchRun:
     """The job for a helping thread, which stops at its next step once the watch is over."""
 
     def report(progress: Progress) -> None:
         if over.is_set():
             raise Stopped
-        job.on_progress(progress)
+        run.on_progress(progress)
 
-    return replace(job, on_progress=report)
+    return replace(run, on_progress=report)
 
 
 def _measure(source: Source) -> float:

@@ -21,8 +21,8 @@ from backglance.evals.runner import Protocol, ask_sample, open_for, watch_for
 from backglance.evals.sample import Sample
 from backglance.evals.training.plan import Plan
 from backglance.evals.training.policy import Policy, Rollout, SharedModel
-from backglance.models.embedded import EmbeddedModel
-from backglance.models.embedded_engine import Engine
+from backglance.models.embedded.engine import Engine
+from backglance.models.embedded.model import EmbeddedModel
 from backglance.models.runtime import device, load_model, pretrained
 
 # The language model only: by default vLLM applies no LoRA to a vision tower.

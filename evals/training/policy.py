@@ -13,10 +13,10 @@ from langchain_core.outputs import ChatResult
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from backglance.models.embedded import EmbeddedModel
-from backglance.models.embedded_engine import Engine
+from backglance.models.chat.replies import BadReplyError, read_tool_calls
+from backglance.models.embedded.engine import Engine
+from backglance.models.embedded.model import EmbeddedModel
 from backglance.models.messages import images_in, open_image
-from backglance.models.replies import BadReplyError, read_tool_calls
 
 ImageInputs = Callable[[list[list[PIL.Image.Image]], torch.Tensor], dict[str, Any]]
 

@@ -12,11 +12,11 @@ from backglance.graph.reading import read_briefly, read_capably
 from backglance.graph.results import Answer, Citation
 from backglance.graph.solvers.weighing import read_and_weigh
 from backglance.graph.state import Finding, State
+from backglance.memory.evidence import Evidence, joined
 from backglance.memory.records import Span
 from backglance.models.usage import Usage
-from backglance.tools.evidence import Evidence, joined
 from backglance.video.clock import clock
-from backglance.video.live import LiveSource
+from backglance.video.live.sources import LiveSource
 from backglance.watch.watcher import gaps
 
 MOST_GAP_NOTES = 3
@@ -102,7 +102,7 @@ def _honest(finding: Finding, whole: bool) -> Finding:
 
 
 def _citation(case: Case, piece: Evidence) -> Citation:
-    source = case.footage.source
+    source = case.watched.source
     if isinstance(source, LiveSource):
         source.keep(piece.start, piece.end)  # Cited footage is the last to be deleted.
     path, offset = source.locate(piece.start)
@@ -119,16 +119,16 @@ def _notes(case: Case, contract: Contract, asked: Span) -> list[str]:
     request, notes = case.request, []
     if contract.partly_recorded and asked.end > asked.start:
         notes.append("Only part of that time was recorded in one stretch.")
-    if case.footage.gone:
+    if case.watched.gone:
         notes.append("The source is gone, so this answer comes from memory alone.")
     elif case.lens.missing:
         notes.append(f"The footage at {clock(case.lens.missing[0])} is gone; only memory is left.")
     if request.asked_at > request.at:
         notes.append(f"The video ends at {clock(request.at)}, so I answered as of then.")
-    observed = case.footage.memory.mark("notes").through
+    observed = case.watched.memory.mark("notes").through
     if (
-        case.method.recipe.takes_notes
-        and case.footage.source.has_picture
+        case.method.config.takes_notes
+        and case.watched.source.has_picture
         and observed + 1 < request.at
     ):
         notes.append(f"Observed up to {clock(max(observed, 0))} of {clock(request.at)} so far.")

@@ -12,9 +12,9 @@ from backglance.graph.briefing import all_evidence, briefing, contract_text, lab
 from backglance.graph.case import Case
 from backglance.graph.solvers import solver_for
 from backglance.graph.state import State, ToolUse
+from backglance.memory.evidence import Evidence, joined
 from backglance.models.chat import user
 from backglance.prompts import render
-from backglance.tools.evidence import Evidence, joined
 from backglance.tools.kit import toolkit
 
 CALLS_A_ROUND = 3

@@ -5,10 +5,10 @@ import uuid
 from dataclasses import replace
 
 from backglance.errors import InputError
-from backglance.graph.footage import Footage
 from backglance.graph.state import Request, State
 from backglance.video.clock import parse_time
-from backglance.watch.job import Job
+from backglance.watch.run import WatchRun
+from backglance.watch.source import WatchedSource
 
 LONGEST_QUESTION = 10_000
 MOST_OPTIONS = 20
@@ -23,7 +23,7 @@ def checked(text: object, what: str = "question") -> str:
     return text.strip().encode(errors="replace").decode()
 
 
-def observe(footage: Footage, job: Job, state: State, thread: str | None) -> State:
+def observe(watched: WatchedSource, run: WatchRun, state: State, thread: str | None) -> State:
     """Also starts the question afresh, whatever an earlier one left in this thread's state."""
     question = checked(state.get("question"))
     options = [checked(option, "option") for option in state.get("options") or []]
@@ -32,11 +32,11 @@ def observe(footage: Footage, job: Job, state: State, thread: str | None) -> Sta
     wanted = state.get("at")
     at = math.inf if wanted is None or wanted == "" else parse_time(wanted)
 
-    footage.catch_up(replace(job, until=at), quick=bool(state.get("quick")))
-    end = footage.end
+    watched.catch_up(replace(run, until=at), quick=bool(state.get("quick")))
+    end = watched.end
     request = Request(
         id=uuid.uuid4().hex,
-        source=footage.source.location,
+        source=watched.source.location,
         question=question,
         at=min(at, end),
         asked_at=end if math.isinf(at) else at,

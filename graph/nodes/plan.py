@@ -10,12 +10,12 @@ from backglance.graph.rules import SCANNING, draft
 from backglance.graph.state import State
 from backglance.graph.wallclock import wall_anchor
 from backglance.memory.entities import entity_index
+from backglance.memory.evidence import frame, from_record
 from backglance.memory.retrieval import search
 from backglance.memory.snapshot import note_line, snapshot
 from backglance.models.chat import user
 from backglance.prompts import render
 from backglance.prompts.questions import Plan
-from backglance.tools.evidence import frame, from_record
 
 FIRST_HITS = 6
 
@@ -25,7 +25,7 @@ def plan(case: Case, state: State) -> State:
         request = case.request
         context = [*_snapshot(case), *conversation.context(case)]
         # Times of day are resolved first, so that the rules cannot take them for video times.
-        dated = wall_anchor(request.question, case.footage.source, datetime.now())
+        dated = wall_anchor(request.question, case.watched.source, datetime.now())
         question = dated.rest if dated else request.question
         if not case.method.planner and case.method.scans:
             contract = Contract(target=question)

@@ -17,12 +17,12 @@ from backglance.graph.briefing import contract_text, question_text, times_of
 from backglance.graph.case import Case
 from backglance.graph.outline import UNTOLD, Branch, assemble, outline_of, refined
 from backglance.graph.state import State
+from backglance.memory.evidence import Evidence, frame, joined
 from backglance.memory.recent import evenly
 from backglance.models.chat import Part, user
 from backglance.prompts import render
 from backglance.prompts.questions import Decision, Inspection, Update
 from backglance.prompts.times import without_times
-from backglance.tools.evidence import Evidence, frame, joined
 from backglance.tools.recalling import transcript
 from backglance.video.images import grid, shrink
 
@@ -56,7 +56,7 @@ class Bench:
         return [branch for branch in self.candidates if branch.name in names]
 
     def nearest(self, among: list[Branch], count: int) -> list[Branch]:
-        texts = self.case.models.meanings.texts([self.instruction, *(b.text for b in among)])
+        texts = self.case.models.text_embedder.texts([self.instruction, *(b.text for b in among)])
         return [among[i] for i in sorted(np.argsort(-(texts[1:] @ texts[0]))[:count])]
 
     def prompt(self, name: str, level: str, branches: list[Branch]) -> str:

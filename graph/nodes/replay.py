@@ -4,12 +4,12 @@ from backglance.graph.briefing import all_evidence, contract_text, label_of, lab
 from backglance.graph.case import Case
 from backglance.graph.state import State
 from backglance.memory.conflicts import Conflict
+from backglance.memory.evidence import Evidence, frame, joined
 from backglance.memory.words import terms
 from backglance.models.chat import user
 from backglance.prompts import render
 from backglance.prompts.questions import Ruling
 from backglance.prompts.times import without_times
-from backglance.tools.evidence import Evidence, frame, joined
 from backglance.tools.moments import moments
 
 FRAMES_A_CONFLICT = 6

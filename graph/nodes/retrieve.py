@@ -8,10 +8,10 @@ from backglance.graph.contract import Contract
 from backglance.graph.narrowing import PRESENT, narrow
 from backglance.graph.state import State
 from backglance.memory import dialogue, forest
+from backglance.memory.evidence import Evidence, frame, from_record, joined
 from backglance.memory.recent import evenly, event_wise, newest, window_and_buffer
 from backglance.memory.records import Layer, Span
 from backglance.memory.retrieval import best_in
-from backglance.tools.evidence import Evidence, frame, from_record, joined
 from backglance.tools.recalling import recall
 
 EVEN_FRAMES, LAST_FRAMES = 32, 4
@@ -61,7 +61,7 @@ def _opening(case: Case, contract: Contract) -> list[Evidence]:
             times = evenly(asked, int(count))
         case "located" if case.capable:
             times = [view.at]
-    return [frame(time) for time in times if case.footage.source.has_picture]
+    return [frame(time) for time in times if case.watched.source.has_picture]
 
 
 def _remembered(case: Case, contract: Contract, scene: Span | None) -> list[Evidence]:
@@ -69,7 +69,7 @@ def _remembered(case: Case, contract: Contract, scene: Span | None) -> list[Evid
     if not method.layers:
         return []
     summaries = []
-    if method.recipe.forest and contract.start is None:
+    if method.config.forest and contract.start is None:
         summaries = [from_record(root) for root in forest.roots(view)[-2 * forest.MOST_ROOTS :]]
     if "observations" not in method.layers:
         # A capable model decides for itself whether to search; a small one cannot.
@@ -91,7 +91,7 @@ def _lines(case: Case, contract: Contract, scene: Span) -> list[Evidence]:
     """The scene's best screen text and speech."""
     query, limit = case.lens.query(contract.target), 6 if case.capable else 3
     layers: list[Layer] = ["screen_text", "speech"]
-    layers += ["observations"] if case.footage.gone else []
+    layers += ["observations"] if case.watched.gone else []
     hits = [hit for layer in layers for hit in best_in(case.lens.view, query, layer, scene, limit)]
     return [from_record(hit.record) for hit in sorted(hits, key=lambda hit: -hit.score)]
 

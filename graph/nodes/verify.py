@@ -39,7 +39,7 @@ def _route(case: Case, state: State, conflicts: list[Conflict]) -> tuple[Route, 
         "replay" in tools
         and "pixels" not in done
         and not decided
-        and case.footage.source.has_picture
+        and case.watched.source.has_picture
     ):
         return "replay", "the contract asks for pixels"
     if case.capable and tools and "tools" not in done:
@@ -51,7 +51,7 @@ def unwatched(case: Case, state: State) -> bool:
     """Whether the range that the question is about lies in a gap, or outside what is known."""
     contract, request = state["contract"], case.request
     assert contract
-    if not case.footage.source.parts or (contract.scope == "now" and absence(case, state)):
+    if not case.watched.source.parts or (contract.scope == "now" and absence(case, state)):
         return True
     if contract.scope == "now":
         start, end = max(request.at - 1, 0.0), request.at

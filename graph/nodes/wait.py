@@ -1,17 +1,17 @@
 """observe, the second time: keep watching until what a question asks for has happened."""
 
-from backglance.graph import standing
 from backglance.graph.case import Case
 from backglance.graph.nodes.observe import TIMED
 from backglance.graph.results import Step
 from backglance.graph.state import Finding, State
+from backglance.memory.evidence import frame
 from backglance.memory.records import Span
 from backglance.models.usage import metered
-from backglance.tools.evidence import frame
 from backglance.video.clock import clock
-from backglance.watch.alert_log import stretches
-from backglance.watch.alerts import Unchecked
-from backglance.watch.job import Job, Stopped
+from backglance.watch.alerts.conditions import wait_for
+from backglance.watch.alerts.log import stretches
+from backglance.watch.alerts.scan import Unchecked
+from backglance.watch.run import Stopped, WatchRun
 
 WAITED = "waiting"
 UNCHECKED = "unchecked"
@@ -24,24 +24,24 @@ def must_wait(case: Case, state: State) -> bool:
     return bool(
         contract
         and contract.scope == "future"
-        and case.footage.source.live
+        and case.watched.source.live
         and TIMED not in state["done"]
     )
 
 
-def wait(case: Case, job: Job, state: State) -> tuple[Case, State]:
+def wait(case: Case, run: WatchRun, state: State) -> tuple[Case, State]:
     """The case as of the event. However long that takes, it is one step and adds one frame."""
-    footage, asked, contract = case.footage, case.request, state["contract"]
+    watched, asked, contract = case.watched, case.request, state["contract"]
     assert contract
     condition = contract.target if case.capable else asked.question
     missed: list[Unchecked] = []
     with metered() as usage:
-        alert = standing.wait_for(footage, job, condition, None, missed.append)
-    if job.stop.is_set():
+        alert = wait_for(watched, run, condition, None, missed.append)
+    if run.stop.is_set():
         raise Stopped
-    at = alert.end if alert else footage.end
+    at = alert.end if alert else watched.end
     later = Case(
-        footage, asked.model_copy(update={"at": at, "asked_at": at, "since": min(asked.at, at)})
+        watched, asked.model_copy(update={"at": at, "asked_at": at, "since": min(asked.at, at)})
     )
     finding = Finding(text="It did not happen before the source ended.", status="not_found")
     if alert:

@@ -42,6 +42,6 @@ def solver_for(case: Case, contract: Contract) -> Solver | None:
         return None
     if not case.lens.view["frames"]:  # Sound alone.
         return None if case.capable else said
-    if case.footage.gone:
+    if case.watched.gone:
         return None
     return (PROPOSING if case.capable else DECIDING).get(contract.kind)

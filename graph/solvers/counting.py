@@ -9,9 +9,9 @@ from backglance.graph.solvers.looking import best_frames
 from backglance.graph.solvers.presence import is_there, none_found
 from backglance.graph.solvers.timing import clearest_is_real, list_occurrences, look_at
 from backglance.graph.state import Finding
+from backglance.memory.evidence import Evidence, frame
 from backglance.memory.records import Span
 from backglance.memory.words import terms
-from backglance.tools.evidence import Evidence, frame
 from backglance.tools.looking import detections, sighting, tracks
 from backglance.tools.occurrences import mentions, photo_of, plainly
 from backglance.tools.repetitions import repetitions

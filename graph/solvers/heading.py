@@ -38,7 +38,7 @@ def heading(case: Case, contract: Contract, scene: Span) -> Finding:
     # A detector finds cars better than it tells which one is red.
     seen = [sighting(path) for path in paths]
     crops = [crop(lens.pictures([p.moment], lens.frame_size)[p.moment], p.boxes[0]) for p in seen]
-    pictures = lens.models.pictures
+    pictures = lens.models.image_embedder
     best = int(np.argmax(pictures.images(crops) @ pictures.texts([contract.subject])[0]))
     look_at(case, contract.subject, [seen[best]])
     way = WAYS.get(paths[best].direction, paths[best].direction.capitalize())

@@ -14,10 +14,10 @@ from backglance.graph.solvers.presence import (
 )
 from backglance.graph.solvers.timing import list_occurrences, means_any_movement, when
 from backglance.graph.state import Finding
+from backglance.memory.evidence import Evidence, frame
 from backglance.memory.records import Span
 from backglance.models.boxes import area
 from backglance.tools.closeups import around
-from backglance.tools.evidence import Evidence, frame
 from backglance.tools.looking import detections
 from backglance.tools.moments import FITS, moments, picture_logits
 from backglance.tools.occurrences import occurrences, photo_of, pick

@@ -9,8 +9,8 @@ from backglance.graph.briefing import times_of
 from backglance.graph.case import Case
 from backglance.graph.contract import Contract
 from backglance.graph.state import Finding
+from backglance.memory.evidence import Evidence
 from backglance.memory.records import Layer, Span
-from backglance.tools.evidence import Evidence
 from backglance.tools.moments import picture_logits
 from backglance.tools.occurrences import photo_of, plainly
 

@@ -9,10 +9,10 @@ from backglance.graph.solvers.looking import best_frames
 from backglance.graph.solvers.presence import is_there, none_found
 from backglance.graph.solvers.weighing import quotes_an_option
 from backglance.graph.state import Finding
+from backglance.memory.evidence import Evidence, from_record, joined
 from backglance.memory.records import Span
 from backglance.memory.retrieval import best_in
 from backglance.memory.words import terms
-from backglance.tools.evidence import Evidence, from_record, joined
 from backglance.tools.looking import read_text
 
 ON_TOPIC = 0.15

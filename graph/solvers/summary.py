@@ -6,8 +6,8 @@ from backglance.graph.case import Case
 from backglance.graph.contract import Contract
 from backglance.graph.solvers.looking import best_frames
 from backglance.graph.state import Finding
+from backglance.memory.evidence import from_record
 from backglance.memory.records import Span
-from backglance.tools.evidence import from_record
 from backglance.video.clock import clock
 
 MOST_EVENTS = 8

@@ -11,10 +11,10 @@ from backglance.graph.contract import Contract
 from backglance.graph.rules import words_spoken
 from backglance.graph.solvers.presence import is_there, log_odds, none_found
 from backglance.graph.state import Finding
+from backglance.memory.evidence import Evidence, from_record
 from backglance.memory.records import Span
 from backglance.memory.retrieval import best_in
 from backglance.memory.words import terms
-from backglance.tools.evidence import Evidence, from_record
 from backglance.tools.moments import curve
 from backglance.tools.occurrences import Occurrence, movements, occurrences, pick
 

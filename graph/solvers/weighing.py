@@ -7,9 +7,9 @@ from backglance.graph.choices import quoted_share, refusing
 from backglance.graph.contract import Contract
 from backglance.graph.reading import read_briefly
 from backglance.graph.state import Finding
+from backglance.memory.evidence import Evidence, from_record, joined
 from backglance.memory.records import Layer, Span
 from backglance.memory.words import shorten, terms
-from backglance.tools.evidence import Evidence, from_record, joined
 from backglance.video.clock import clock
 
 QUOTED = 6.0  # The log-odds that an option gains by standing, whole, in the best line.

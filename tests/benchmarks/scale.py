@@ -21,7 +21,7 @@ from langchain_core.messages import HumanMessage
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from backglance.api import Backglance
-from backglance.models.fitting import weigh
+from backglance.models.chat.fitting import weigh
 from support.fakes import COLOURS, describe, fake_models, scene
 from support.stories import NAMES
 from support.videos import write_video
@@ -69,7 +69,7 @@ def measure(path, method, profile):
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     peak *= 1 if sys.platform == "darwin" else 1024
     files = [file for file in home.rglob("*") if file.is_file()]
-    ours = video._footage.memory.index_bytes
+    ours = video._watched.memory.index_bytes
     return {
         "model_calls": report.usage.model_calls,
         "watch_seconds": report.usage.seconds,

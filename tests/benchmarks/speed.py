@@ -24,7 +24,7 @@ import httpx
 from mcp import Client, StdioServerParameters
 
 from backglance import Backglance
-from backglance.ui.demo_video import draw_video
+from backglance.ui.cli.demo_video import draw_video
 
 COMMAND = str(Path(sys.executable).with_name("backglance"))
 # On the whole reel, the papers' methods would take hours.
@@ -58,7 +58,7 @@ class Bench:
         draw_video(self.demo)
         # Load every model first, so that no figure below holds a loading time unless it says so.
         self.library.watch(self.demo).ask(QUESTION)
-        self.library.models.listener.transcribe([self.library.open(self.reel).source.sound(0, 8)])
+        self.library.models.speech.transcribe([self.library.open(self.reel).source.sound(0, 8)])
 
     def method(self, name):
         return Backglance(home=self.scratch / name, method=name, models=self.library.models)

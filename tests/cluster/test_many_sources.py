@@ -17,11 +17,11 @@ from support.stories import entries, note
 
 SECOND_MACHINE = """
 from backglance.app import main
-from backglance.graph import shelf
+from backglance import api
 from support.fakes import fake_models
 
 models = fake_models()
-shelf.Models = lambda settings: models
+api.Models = lambda settings: models
 main(["list", "--json"])
 main(["ask", "door.mp4", "What colour is the square?", "--json"])
 asked = {request.schema for request in models.chat.model.requests}
@@ -76,7 +76,7 @@ def test_what_cannot_work_is_refused(cli, monkeypatch):
 
 def test_the_commands_import_no_extra():
     code = (
-        "import sys, backglance.evals.cluster, backglance.ui.train_command;"
+        "import sys, backglance.evals.cluster, backglance.ui.cli.train;"
         "assert not {'ray', 'trl', 'peft', 'datasets', 'torch'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

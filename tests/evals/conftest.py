@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from backglance.ui import eval_command
+from backglance.ui.cli import eval as eval_command
 
 
 @pytest.fixture

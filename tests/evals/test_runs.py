@@ -13,7 +13,7 @@ from backglance.errors import InputError, ModelError, ModelUnavailableError
 from backglance.evals.datasets import DATASETS
 from backglance.evals.folder import RunFolder
 from backglance.settings import load_settings
-from backglance.ui.eval_command import DATASET_NAMES
+from backglance.ui.cli.eval import DATASET_NAMES
 from backglance.video.source import Cue, open_source
 from support import benchmarks
 from support.benchmarks import COLOURS, LAYOUTS, QUESTION, custom_row, write_lines

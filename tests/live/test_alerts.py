@@ -10,7 +10,7 @@ import pytest
 from backglance import Backglance, InputError, ModelError
 from backglance.api import Alert
 from backglance.evals.alerts import Labelled, score
-from backglance.watch import webhook
+from backglance.watch.alerts import webhook
 from support.cameras import http_server
 from support.cli import Cli
 from support.fakes import colours_in, describe, fake_models, scene

@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 
 from backglance import Backglance, InputError
-from backglance.video import connection
-from backglance.video.address import address_of
 from backglance.video.clock import clock
+from backglance.video.live import connection
+from backglance.video.live.address import address_of
 from backglance.video.source import FootageGone, open_source
 from support.cameras import (
     MEDIAMTX,

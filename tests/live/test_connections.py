@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 
 from backglance import Backglance, InputError
-from backglance.video.address import Address, address_of
-from backglance.video.connection import connect
-from backglance.video.live import Camera
+from backglance.video.live.address import Address, address_of
+from backglance.video.live.connection import connect
+from backglance.video.live.sources import Camera
 from support.cameras import MEDIAMTX, RtspCamera, eventually, http_server, stream
 from support.fakes import colours_in, fake_models, scene
 from support.videos import write_video

@@ -58,8 +58,8 @@ def test_alerts_that_could_not_be_checked_are_no_all_clear(cli):
 def test_an_outage_is_unchecked_but_the_time_between_two_runs_is_not(monkeypatch):
     hours = itertools.count()  # Each connection is an hour after the last, so each leaves a hole.
     clocks = SimpleNamespace(time=lambda: 3600.0 * next(hours), monotonic=time.monotonic)
-    monkeypatch.setattr("backglance.video.recorder.time", clocks)
-    monkeypatch.setattr("backglance.video.recorder.LONGEST_HOLE", 130.0)
+    monkeypatch.setattr("backglance.video.live.recorder.time", clocks)
+    monkeypatch.setattr("backglance.video.live.recorder.LONGEST_HOLE", 130.0)
     with http_server(lambda request: stream(request, lambda _: scene(), lambda t: t < 4)) as url:
         video = library().open(url)
         video.watch(until=1, quick=True)
@@ -71,7 +71,7 @@ def test_an_outage_is_unchecked_but_the_time_between_two_runs_is_not(monkeypatch
 
 
 def test_a_camera_that_never_comes_back_is_unchecked(monkeypatch):
-    monkeypatch.setattr("backglance.watch.alerts.LONGEST_LAG", 1.0)
+    monkeypatch.setattr("backglance.watch.alerts.scan.LONGEST_LAG", 1.0)
     visits, stop = itertools.count(), threading.Event()
 
     def once(request):

@@ -1,5 +1,5 @@
-from backglance.watch.screening import Cue
-from backglance.watch.trigger import SMALL, Trigger
+from backglance.watch.alerts.screening import Cue
+from backglance.watch.alerts.trigger import SMALL, Trigger
 
 CLEAR, WEAK, NOTHING = -3.0, -10.0, -20.0
 

@@ -9,7 +9,7 @@ import pytest
 
 from backglance.errors import StoreError
 from backglance.memory.memory import Memory
-from backglance.memory.records import Mark
+from backglance.memory.records import Watermark
 from backglance.memory.store import Store
 from backglance.settings import load_settings
 from support.stories import entries, library, note, spans, story, view_of
@@ -73,15 +73,21 @@ def test_records_without_their_watermark_are_ignored_and_then_removed(monkeypatc
 
     writer = opened()
     with writer.writing("notes"):
-        writer.commit("notes", entries([note("observations", 1, text="kept")]), Mark(through=1))
+        writer.commit(
+            "notes", entries([note("observations", 1, text="kept")]), Watermark(through=1)
+        )
         with monkeypatch.context() as patch, pytest.raises(SystemExit):
-            patch.setattr(Mark, "model_dump_json", die)
-            writer.commit("notes", entries([note("observations", 2, text="torn")]), Mark(through=2))
+            patch.setattr(Watermark, "model_dump_json", die)
+            writer.commit(
+                "notes", entries([note("observations", 2, text="torn")]), Watermark(through=2)
+            )
     assert texts(opened()) == ["kept"]
 
     writer = opened()
     with writer.writing("notes"):
-        writer.commit("notes", entries([note("observations", 3, text="next")]), Mark(through=3))
+        writer.commit(
+            "notes", entries([note("observations", 3, text="next")]), Watermark(through=3)
+        )
     assert texts(opened()) == ["kept", "next"]
 
 

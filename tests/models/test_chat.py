@@ -16,7 +16,7 @@ from pydantic import BaseModel
 
 from backglance.errors import InputError, ModelUnavailableError
 from backglance.models.chat import Chat, is_small, open_chat, user
-from backglance.models.gate import Gate
+from backglance.models.chat.gate import Gate
 from backglance.models.usage import Usage, metered
 from backglance.settings import load_settings
 from support.server import FakeServer, Odds, Status, ToolCall

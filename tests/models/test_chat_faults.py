@@ -9,8 +9,7 @@ import pytest
 from pydantic import BaseModel
 
 from backglance.errors import ModelError, ModelUnavailableError
-from backglance.models import caller, faults
-from backglance.models.chat import user
+from backglance.models.chat import caller, faults, user
 from support.server import CutOff, Drop, FakeServer, Hang, Raw, Status, overflow, too_many_images
 
 ASK = [user("What is there?")]
@@ -210,7 +209,7 @@ def test_a_request_that_never_fits_fails_within_a_bound():
 
 
 def test_a_frozen_server_is_noticed_long_before_the_timeout(monkeypatch):
-    monkeypatch.setattr("backglance.models.server.CONNECT_SECONDS", 1)
+    monkeypatch.setattr("backglance.models.chat.server.CONNECT_SECONDS", 1)
     with FakeServer(lambda request: Hang()) as server:
         chat, start = server.chat(timeout=12), time.monotonic()
         server.shutdown()  # The port still accepts, and nothing answers.

@@ -14,8 +14,8 @@ from pydantic import BaseModel, Field
 
 from backglance.errors import InputError, ModelError, ModelUnavailableError
 from backglance.models.chat import Chat, open_chat, user
-from backglance.models.embedded import EmbeddedModel
-from backglance.models.replies import response_format
+from backglance.models.chat.replies import response_format
+from backglance.models.embedded.model import EmbeddedModel
 from backglance.models.usage import metered
 from backglance.settings import EMBEDDED_MODEL, load_settings
 
@@ -112,7 +112,7 @@ def engine(chat):
 @pytest.fixture
 def general_engine(engine):
     """The engine that other models get, over the same weights."""
-    from backglance.models.embedded_engine import Engine
+    from backglance.models.embedded.engine import Engine
 
     attention = engine.model.config.vision_config._attn_implementation
     engine.model.set_attn_implementation({"vision_config": "sdpa"})
@@ -214,7 +214,7 @@ def test_an_adapter_changes_the_weights(tmp_path):
     peft = pytest.importorskip("peft")
     import torch
 
-    from backglance.models.embedded_loading import load_engine
+    from backglance.models.embedded.loading import load_engine
 
     plain = load_engine(EMBEDDED_MODEL, None, 8192).model
     name = "model.text_model.layers.0.self_attn.q_proj"

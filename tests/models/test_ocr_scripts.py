@@ -8,8 +8,9 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from backglance.api import Backglance
-from backglance.models import ocr_scripts, ocr_tesseract
 from backglance.models.ocr import TextReader
+from backglance.models.ocr import scripts as ocr_scripts
+from backglance.models.ocr import tesseract as ocr_tesseract
 from support.fakes import fake_models
 from support.videos import write_video
 

@@ -29,7 +29,7 @@ class Cli:
     def __init__(self, monkeypatch, capsys):
         self.reply, self.name, self.requests = describe, "fake-27b", []
         self._monkeypatch, self._capsys = monkeypatch, capsys
-        monkeypatch.setattr("backglance.graph.shelf.Models", self._models)
+        monkeypatch.setattr("backglance.api.Models", self._models)
 
     def __call__(self, *words, stdin=""):
         self._monkeypatch.setattr("sys.stdin", io.StringIO(stdin))

@@ -4,8 +4,8 @@ import os
 import time
 from pathlib import Path
 
+from backglance import api
 from backglance.evals.cluster import on_worker
-from backglance.graph import shelf
 from support.fakes import describe, fake_models
 
 
@@ -40,5 +40,5 @@ def on_fake_worker(settings, work, items):
             print(os.getpid(), file=loads)
         return fake_models(reply, keep=False)
 
-    shelf.Models = load
+    api.Models = load
     return on_worker(settings, work, items)

@@ -182,8 +182,8 @@ def fake_models(reply=describe, name="fake-27b", settings=None, keep=True):
 
     With `settings` that name a server, the chat model is that server's.
     """
-    ready = {"pictures": Pictures(), "meanings": Meanings(), "reader": Reader()}
-    ready |= {"listener": Listener(), "detector": Detector()}
+    ready = {"image_embedder": Pictures(), "text_embedder": Meanings(), "ocr": Reader()}
+    ready |= {"speech": Listener(), "detector": Detector()}
     if settings is None or not settings.base_url:
         ready["chat"] = Chat(Scripted(reply=reply, requests=[] if keep else None), name)
     return Models(settings or load_settings(), **ready)

@@ -6,7 +6,7 @@ import sys
 import time
 
 from backglance.errors import StoreError
-from backglance.watch import job
+from backglance.watch import run
 from support.fakes import describe
 from support.stories import library, stored
 
@@ -27,7 +27,7 @@ def started(work, *arguments):
 
 def watch(film, home, began, delay=0.0, largest_file=None):
     """Commits after almost every step. Exits with 3 on a clear failure."""
-    job.COMMIT_SECONDS = 0.02
+    run.COMMIT_SECONDS = 0.02
     video = library(lambda request: time.sleep(delay) or describe(request), home=home).open(film)
     if largest_file:
         resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))

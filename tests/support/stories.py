@@ -65,7 +65,7 @@ def requests_of(video, schema=...):
 
 
 def memory_of(video):
-    memory = video._footage.memory
+    memory = video._watched.memory
     memory.refresh()
     return memory
 
@@ -76,7 +76,7 @@ def view_of(video, at=None):
 
 def stored(video):
     """Every committed record with its vector, as a process that starts now would read them."""
-    memory = video._footage.memory
+    memory = video._watched.memory
     fresh = type(memory)(memory.store, memory._keys["notes"], memory.speech_key)
     fresh.refresh()
     view = fresh.view(math.inf)

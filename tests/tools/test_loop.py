@@ -40,7 +40,7 @@ class Talk:
         script = iter(rounds)
         with FakeServer(replying(tools=lambda _: next(script, None))) as server:
             models = fake_models(settings=load_settings(base_url=server.url))
-            models.reader.read = reader or models.reader.read
+            models.ocr.read = reader or models.ocr.read
             video = Backglance(models=models, home=film.parent / "home", **settings).open(film)
             self.answer = video.ask("What is in view right now?", at=AT)
         self.requests = [request for request in server.requests if request.tools]

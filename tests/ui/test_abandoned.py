@@ -8,8 +8,8 @@ from json import dumps
 import pytest
 from mcp import Client
 
-from backglance.graph import standing
 from backglance.ui import mcp_server
+from backglance.watch.alerts import conditions
 from support.stories import library, replying, story
 from support.web import serving
 
@@ -24,7 +24,7 @@ def film(tmp_path):
 @pytest.fixture
 def waiting(monkeypatch):
     """Two events: the wait has begun, and it has ended."""
-    begun, ended, wait_for = threading.Event(), threading.Event(), standing.wait_for
+    begun, ended, wait_for = threading.Event(), threading.Event(), conditions.wait_for
 
     def noted(*arguments):
         begun.set()
@@ -33,7 +33,7 @@ def waiting(monkeypatch):
         finally:
             ended.set()
 
-    monkeypatch.setattr(standing, "wait_for", noted)
+    monkeypatch.setattr(conditions, "wait_for", noted)
     return begun, ended
 
 

@@ -66,7 +66,7 @@ def test_it_survives_mistakes_and_failed_questions(cli):
 
 def test_open_save_and_trace(cli, monkeypatch, tmp_path):
     opened = []
-    monkeypatch.setattr("backglance.ui.chat.open_in_viewer", opened.append)
+    monkeypatch.setattr("backglance.ui.cli.conversation.open_in_viewer", opened.append)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     typed = "Which square?\n/open 1\n/save my evidence\n/trace\n"
     result = cli("chat", "door.mp4", "--method", "recent", stdin=typed)

@@ -8,7 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from backglance.api import Chapter, Event
-from backglance.ui.recap_command import as_markdown, as_vtt
+from backglance.ui.cli.recap import as_markdown, as_vtt
 from support.cli import Cli, write_squares
 from support.fakes import colours_in, describe
 

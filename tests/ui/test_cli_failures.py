@@ -10,7 +10,7 @@ import pytest
 from backglance.api import Progress
 from backglance.app import COMMANDS, SETTING_FLAGS
 from backglance.settings import Settings
-from backglance.ui import terminal
+from backglance.ui.cli import terminal
 from support.cli import ROOT, Cli, write_squares
 from support.fakes import colours_in, describe
 from support.server import FakeServer, Hang, Status, ToolCall
@@ -158,8 +158,8 @@ def without(part, fault):
     ],
 )
 def test_doctor(cli, monkeypatch, reply, profile, code, trouble):
-    monkeypatch.setattr("backglance.ui.doctor_command.MODULES", ("av",))
-    monkeypatch.setattr("backglance.models.ocr_scripts.lacking", lambda: "")
+    monkeypatch.setattr("backglance.ui.cli.doctor.MODULES", ("av",))
+    monkeypatch.setattr("backglance.models.ocr.scripts.lacking", lambda: "")
     with FakeServer(reply) as server:
         result = cli("doctor", "--base-url", server.url, "--profile", profile, "--json")
     bad = [check for check in result.json if check["status"] != "ok"]
@@ -169,21 +169,21 @@ def test_doctor(cli, monkeypatch, reply, profile, code, trouble):
 
 
 def test_doctor_names_what_is_missing(cli, monkeypatch, stopped_url):
-    monkeypatch.setattr("backglance.ui.doctor_command.MODULES", ("av",))
-    monkeypatch.setattr("backglance.models.ocr_tesseract.PROGRAM", "no-such-program")
+    monkeypatch.setattr("backglance.ui.cli.doctor.MODULES", ("av",))
+    monkeypatch.setattr("backglance.models.ocr.tesseract.PROGRAM", "no-such-program")
     result = cli("doctor", "--base-url", stopped_url, "--home", "door.mp4")
     assert "Cyrillic" in result.out and "apt install tesseract-ocr" in result.out
     assert result.code == 1 and "BACKGLANCE_HOME" in result.out and "Cannot reach" in result.out
-    monkeypatch.setattr("backglance.ui.doctor_command.MODULES", ("not_a_package",))
+    monkeypatch.setattr("backglance.ui.cli.doctor.MODULES", ("not_a_package",))
     assert "not_a_package cannot be imported" in cli("doctor").out
 
 
 WITH_FAKES = """
 import sys
 from backglance import app
-from backglance.graph import shelf
+from backglance import api
 from support.fakes import fake_models
-shelf.Models = lambda settings: fake_models(settings=settings)
+api.Models = lambda settings: fake_models(settings=settings)
 sys.exit(app.main())
 """
 

@@ -18,14 +18,14 @@ from support.stories import library, story
 COMMAND = """
 import sys
 from backglance.app import main
-from backglance.graph import shelf
+from backglance import api
 from support.fakes import describe, fake_models
 
 def noisy(request):
     print("stray output", flush=True)
     return describe(request)
 
-shelf.Models = lambda settings: fake_models(noisy, settings=settings)
+api.Models = lambda settings: fake_models(noisy, settings=settings)
 sys.exit(main(["mcp"]))
 """
 

@@ -9,7 +9,7 @@ from backglance.api import Backglance, Stopped
 from backglance.errors import ModelUnavailableError
 from backglance.memory import forest
 from backglance.settings import load_settings
-from backglance.watch import job, watcher
+from backglance.watch import run, watcher
 from support.fakes import colours_in, describe, fake_models
 from support.server import FakeServer
 from support.stories import cycle, library, memory_of, replying, spans, stored, story, view_of
@@ -66,7 +66,7 @@ def test_a_dead_server_stops_the_watch_in_seconds_and_keeps_the_glance(film):
 
 
 def test_a_merge_that_hangs_holds_up_neither_notes_nor_questions(film, monkeypatch):
-    monkeypatch.setattr(job, "COMMIT_SECONDS", 0.2)
+    monkeypatch.setattr(run, "COMMIT_SECONDS", 0.2)
     monkeypatch.setattr(watcher, "MERGE_GRACE", 0.1)
     merging, release = threading.Event(), threading.Event()
 

@@ -70,12 +70,12 @@ def test_requests_are_the_same_on_a_finished_memory(film, tmp_path, method, prof
 
 def test_the_open_sentence_and_episode_are_worked_out_and_not_stored(film):
     video = library().watch(film)
-    view = view_at(video._job(), T)
+    view = view_at(video._run(), T)
     sentence, episode = view["speech"][-1], view["episodes"][-1]
     assert (sentence.start, sentence.end) == (pytest.approx(40, abs=0.5), T)
     assert sentence.text.startswith("tone3") and "tone9" not in sentence.text
     assert (episode.start, episode.end, episode.text) == (33, T, "A blue square.")
-    kept = video._footage.memory.view(T)
+    kept = video._watched.memory.view(T)
     assert (kept["episodes"].end.max(), kept["speech"].end.max()) == (33, 17)
 
 
@@ -96,7 +96,7 @@ def test_memory_at_any_time_is_the_same_while_it_grows(tmp_path):
     finished.watch()
 
     def seen(video, at):
-        view = view_at(video._job(), min(at, video.duration))
+        view = view_at(video._run(), min(at, video.duration))
         return [list(view[layer]) for layer in LAYERS], view.unseen(Span(0, 99))
 
     @settings(max_examples=4, derandomize=True, deadline=None, database=None)

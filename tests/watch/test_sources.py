@@ -92,10 +92,10 @@ def test_a_folder_that_grows_is_watched_only_where_it_is_new():
 
 
 def test_an_overwritten_video_is_never_answered_from_its_old_memory():
-    shelf = library()
-    old = shelf.watch(story("door.mp4", ["red"]))
+    videos = library()
+    old = videos.watch(story("door.mp4", ["red"]))
     story("door.mp4", ["green"])
-    video = shelf.open("door.mp4")
+    video = videos.open("door.mp4")
     requests_of(video).clear()
     assert cited_colours(video, video.ask(QUESTION)) == ["green"]
     assert not any("red square" in request.text for request in requests_of(video))
@@ -140,7 +140,7 @@ def test_subtitles_in_any_script_are_kept_whole_and_found():
     cues = (f"{n}\n00:00:{n}0,000 --> 00:00:{n}4,000\n{t}\n" for n, t in enumerate(lines.values()))
     Path("talk.srt").write_text("\n".join(cues), "utf-8-sig", newline="\r\n")
     video = library().open(story("talk.mp4", [""], each=30, sound=sentences(30, (5, 8))))
-    video._library.models.listener.transcribe = lambda sounds: [1 / 0 for _ in sounds]
+    video._library.models.speech.transcribe = lambda sounds: [1 / 0 for _ in sounds]
     for number, (word, line) in enumerate(lines.items()):
         best = video.search(word)[0]
         assert (best.kind, best.start, best.text) == ("speech", 10 * number, line)

@@ -82,7 +82,7 @@ def test_watching_in_steps_stores_what_one_go_does(film, tmp_path, method, profi
 def test_a_second_question_never_watches_again(film):
     assert requests_of(library().watch(film), "Observation")
     video = library().open(film)
-    video._library.models.pictures.images = video._library.models.listener.transcribe = None
+    video._library.models.image_embedder.images = video._library.models.speech.transcribe = None
     answer = video.ask("What colour is the first square?")
     assert answer.trace[0].usage.model_calls == video.watch().usage.model_calls == 0
 
@@ -91,7 +91,7 @@ def test_another_model_observes_afresh_and_the_old_notes_stay(film, caplog):
     first = library().watch(film, until=10)
     before = stored(first)
     models = fake_models(replying(Observation={"scene": "Something else."}), "other-8b")
-    models.pictures.images = None  # The glance is shared.
+    models.image_embedder.images = None  # The glance is shared.
     with caplog.at_level(logging.INFO, "backglance"):
         second = Backglance(models=models).watch(film, until=10)
     assert "afresh with other-8b" in caplog.text

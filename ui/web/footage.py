@@ -8,7 +8,7 @@ from cachetools import LRUCache, cached
 
 from backglance.api import Video
 from backglance.errors import InputError
-from backglance.tools.evidence import Evidence
+from backglance.memory.evidence import Evidence
 from backglance.video.container import open_container, picture_stream, sound_stream
 from backglance.video.images import Box, to_jpeg
 from backglance.video.source import Source

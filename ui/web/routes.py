@@ -16,7 +16,7 @@ from backglance.api import Answer, Chapter, Match, Step, Stopped, Video
 from backglance.errors import InputError
 from backglance.ui.problems import explain
 from backglance.ui.web import footage
-from backglance.ui.web.desk import Desk
+from backglance.ui.web.open_sources import OpenSources
 from backglance.ui.web.schemas import (
     Conditions,
     Listing,
@@ -29,12 +29,12 @@ from backglance.ui.web.schemas import (
 from backglance.video.clock import parse_time
 
 
-async def _desk(request: Request) -> Desk:
-    desk: Desk = request.app.state.desk
+async def _desk(request: Request) -> OpenSources:
+    desk: OpenSources = request.app.state.desk
     return desk
 
 
-TheDesk = Annotated[Desk, Depends(_desk)]
+TheDesk = Annotated[OpenSources, Depends(_desk)]
 
 
 def _video(id: str, desk: TheDesk) -> Video:

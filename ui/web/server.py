@@ -14,14 +14,14 @@ from fastapi.staticfiles import StaticFiles
 from backglance.api import Backglance
 from backglance.errors import BackglanceError, InputError
 from backglance.ui.problems import explain, status_of
-from backglance.ui.web.desk import Desk
 from backglance.ui.web.guard import STATIC, Guard
+from backglance.ui.web.open_sources import OpenSources
 from backglance.ui.web.routes import router
 
 LARGEST_BODY = 2**20
 
 
-def create_app(desk: Desk, token: str) -> FastAPI:
+def create_app(desk: OpenSources, token: str) -> FastAPI:
     mimetypes.add_type("text/javascript", ".js")  # Windows may have it down as plain text.
     app = FastAPI(
         title="Backglance",
@@ -67,7 +67,7 @@ class Server:
         self.address = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
         self.token = secrets.token_urlsafe(24)
         self.link = f"{self.address}/?token={self.token}"
-        self.desk = Desk(library)
+        self.desk = OpenSources(library)
         config = uvicorn.Config(
             create_app(self.desk, self.token),
             log_config=None,

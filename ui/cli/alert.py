@@ -1,0 +1,79 @@
+"""`backglance alert`: say when something happens, once each time."""
+
+import argparse
+from contextlib import ExitStack, closing, suppress
+from typing import TYPE_CHECKING, Any
+
+from backglance.errors import InputError
+from backglance.ui.cli.answers import counted
+from backglance.ui.cli.arguments import add_source, add_time
+from backglance.ui.cli.terminal import open_video, show, show_json, tell
+from backglance.video.clock import clock
+
+if TYPE_CHECKING:
+    from backglance.api import Alert, Unchecked, Video
+    from backglance.video.images import Image
+
+MOST_LINES = 10
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_source(parser)
+    parser.add_argument("conditions", metavar="CONDITION", nargs="+", help='as "a van arrives"')
+    parser.add_argument("--webhook", metavar="URL", help="also POST each alert there, as JSON")
+    add_time(parser, "--from", "default: a file's start, a live source's present", dest="since")
+    add_time(parser, "--until", "stop here")
+    parser.add_argument("--json", action="store_true", help="print one JSON object for each alert")
+
+
+def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
+    from backglance.watch.alerts.webhook import Webhook
+
+    fired = 0
+    missed: list[Unchecked] = []
+    with ExitStack() as stack:
+        stack.callback(_tell_missed, missed, args.json)  # After Ctrl-C too.
+        hook = None if args.webhook is None else Webhook(args.webhook)
+        video = stack.enter_context(open_video(args.source, overrides))
+        if hook:
+            stack.enter_context(hook)
+        for alert in stack.enter_context(
+            closing(
+                video.alerts(args.conditions, args.since, args.until, on_unchecked=missed.append)
+            )
+        ):
+            fired += 1
+            show_json(alert) if args.json else show(_line(alert))
+            if hook:
+                hook.post(video.source.name, alert, _frame(video, alert))
+    if not fired and not missed:
+        tell("No alert fired.")
+    if hook and hook.undelivered:
+        tell(f"backglance: the webhook did not get {hook.undelivered} of {fired} alerts.")
+        return 1
+    return 1 if missed else 0
+
+
+def _tell_missed(missed: list["Unchecked"], as_json: bool) -> None:
+    from backglance.watch.alerts.log import stretches
+
+    if not (joined := stretches(missed)):
+        return
+    if as_json:
+        show_json({"unchecked": joined})
+    tell(
+        f"backglance: alerts may have been missed in {counted(len(joined), 'span')}.",
+        *(f"  {one} ({'; '.join(one.conditions)})" for one in joined[:MOST_LINES]),
+        *[f"  And {len(joined) - MOST_LINES} more."] * (len(joined) > MOST_LINES),
+    )
+
+
+def _line(alert: "Alert") -> str:
+    date = f" ({alert.recorded:%Y-%m-%d %H:%M:%S})" if alert.recorded else ""
+    return f"{clock(alert.time)}{date}  {alert.condition}"
+
+
+def _frame(video: "Video", alert: "Alert") -> "Image | None":
+    with suppress(InputError):  # Sound alone has none.
+        return video.frame(alert.time)
+    return None

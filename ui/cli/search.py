@@ -1,0 +1,34 @@
+"""`backglance search`: the moments that match a text."""
+
+import argparse
+from typing import Any
+
+from backglance.ui.cli.answers import evidence_line
+from backglance.ui.cli.arguments import add_json, add_source, add_time
+from backglance.ui.cli.terminal import open_video, show, show_json, tell
+from backglance.video.clock import clock
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_source(parser)
+    parser.add_argument("text", metavar="TEXT", help="something seen, written or said")
+    add_time(parser, "--at", "search nothing after this time")
+    parser.add_argument("--limit", metavar="N", type=int, default=10, help="default: %(default)s")
+    add_json(parser)
+
+
+def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
+    with open_video(args.source, overrides) as video:
+        matches = video.search(args.text, args.at, args.limit)
+    if args.json:
+        show_json(matches)
+        return 0
+    for match in matches:
+        line = f"{match.score:.2f}  {evidence_line(match)}"
+        if video.source.growing and not video.source.live:
+            path, offset = video.source.locate(match.start)
+            line += f"  ({path} at {clock(offset)})"
+        show(line)
+    if not matches:
+        tell("Nothing matches.")
+    return 0

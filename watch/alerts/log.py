@@ -1,0 +1,69 @@
+"""A source's alerts: those that fired, the occurrences not over yet, and what went unchecked."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from backglance.watch.alerts.scan import Alert, Unchecked
+from backglance.watch.alerts.trigger import Trigger
+
+NEAR = 5.0  # Seconds between two misses up to which they are one stretch.
+
+Line = TypeVar("Line", bound=BaseModel)
+
+
+class AlertLog:
+    def __init__(self, store_folder: Path) -> None:
+        self._folder = store_folder / "alerts"
+        self._fired = self._folder / "fired.jsonl"
+        self._unchecked = self._folder / "unchecked.jsonl"
+
+    def read(self) -> list[Alert]:
+        found = {(alert.time, alert.condition): alert for alert in _lines(self._fired, Alert)}
+        return [found[key] for key in sorted(found)]
+
+    def unchecked(self) -> list[Unchecked]:
+        return stretches(_lines(self._unchecked, Unchecked))
+
+    def add(self, line: Alert | Unchecked) -> None:
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with (self._fired if isinstance(line, Alert) else self._unchecked).open("ab") as file:
+            file.write(b"\n" + line.model_dump_json().encode())
+
+    def holds(self, condition: str) -> bool:
+        return self._marker(condition).exists()
+
+    def save(self, triggers: Iterable[Trigger]) -> None:
+        for trigger in triggers:
+            marker = self._marker(trigger.condition)
+            if not trigger.holding:
+                marker.unlink(missing_ok=True)
+            elif not marker.exists():
+                marker.touch()
+
+    def _marker(self, condition: str) -> Path:
+        return self._folder / f"{hashlib.sha256(condition.encode()).hexdigest()[:16]}.holding"
+
+
+def stretches(misses: Iterable[Unchecked]) -> list[Unchecked]:
+    """In time order, with neighbours that share their conditions and reason joined."""
+    joined: list[Unchecked] = []
+    latest: dict[tuple[str, ...], Unchecked] = {}
+    for miss in sorted(misses, key=lambda miss: miss.start):
+        kind = (miss.reason, *miss.conditions)
+        if (before := latest.get(kind)) and miss.start <= before.end + NEAR:
+            before.end = max(before.end, miss.end)
+        else:
+            latest[kind] = miss.model_copy()
+            joined.append(latest[kind])
+    return joined
+
+
+def _lines(file: Path, kind: type[Line]) -> Iterator[Line]:
+    for line in file.read_bytes().splitlines() if file.exists() else ():
+        with suppress(ValueError):  # A line that is being written, or that a crash cut short.
+            yield kind.model_validate_json(line)

@@ -1,0 +1,171 @@
+"""Standing conditions: screened with the glance, confirmed by the model, fired once each time."""
+
+import math
+import time
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from backglance.errors import ModelError
+from backglance.memory.records import Span
+from backglance.memory.view import View
+from backglance.models.chat import Part, user
+from backglance.prompts import render
+from backglance.video.clock import clock
+from backglance.video.live.sources import Camera, LiveSource
+from backglance.video.source import FootageGone, Gap, Source
+from backglance.watch.alerts.screening import Cue, cues, every_second
+from backglance.watch.alerts.trigger import Trigger
+from backglance.watch.notes.taker import workers
+from backglance.watch.run import WatchRun
+
+LEAD = 5.0  # Seconds before the confirming frame that belong to an alert.
+APART = 30.0  # Seconds between two files' recordings that no occurrence outlasts.
+LONGEST_LAG = 30.0  # Seconds that checks may fall behind live before moments are skipped.
+
+
+class Alert(BaseModel):
+    condition: str
+    time: float  # The frame that confirmed it.
+    start: float  # From a few seconds before that frame...
+    end: float  # ...to the moment of firing. Nothing later was seen.
+    confidence: float = 1.0
+    text: str = ""  # The screen text or speech that bore on it.
+    recorded: datetime | None = None
+
+
+class Unchecked(BaseModel):
+    """A stretch in which no alert does not mean that nothing happened."""
+
+    conditions: list[str]
+    start: float
+    end: float
+    reason: str
+
+    def __str__(self) -> str:
+        times = " to ".join(dict.fromkeys([clock(self.start), clock(self.end)]))
+        return f"Not checked at {times}: {self.reason.removesuffix('.')}."
+
+
+def scan(
+    run: WatchRun, triggers: Sequence[Trigger], since: float, horizons: Iterable[float]
+) -> Generator[Alert | Unchecked]:
+    """Alerts from `since` on, and what was missed. Each horizon says how far memory has got."""
+    reached, began, polled = None, run.source.duration, time.monotonic()
+    told: dict[tuple[float, str], float] = {}
+    previous, lost_at = since, None
+    with workers(run) as pool:
+        for horizon in horizons:
+            waiting_since, polled = polled, time.monotonic()
+            if horizon != lost_at and run.source.duration > began and _is_lost(run.source):
+                lost_at = horizon  # An outage becomes a gap only if the camera comes back.
+                yield _unchecked(triggers, Span(horizon, horizon), "the camera stopped sending")
+            if horizon < since or horizon == reached or not run.source.parts:
+                continue
+            span, skipped = Span(since if reached is None else reached, horizon), []
+            view = run.memory.view(horizon)
+            for gap in _new_gaps(view, since, since > began, told):
+                yield _unchecked(triggers, Span(gap.start, gap.end), gap.reason)
+            for row in _rows(run, view, triggers, span, opening=reached is None):
+                if run.stop.is_set():
+                    return
+                slow = run.source.live and time.monotonic() - waiting_since > LONGEST_LAG
+                if slow and began < row[0].tick < run.source.duration - LONGEST_LAG:
+                    skipped.append(row[0].tick)
+                    continue
+                if _skips_time(run.source, previous, row[0].time):
+                    for trigger in triggers:
+                        trigger.reset()
+                previous = row[0].time
+                due = [pair for pair in zip(triggers, row, strict=True) if pair[0].wants(pair[1])]
+                yield from filter(None, pool.map(lambda pair: _check(run, *pair), due))
+            if skipped:
+                missed = Span(skipped[0], skipped[-1])
+                yield _unchecked(triggers, missed, "the model cannot keep up")
+            reached = horizon
+
+
+def _is_lost(source: Source) -> bool:
+    return isinstance(source, LiveSource) and source.silence > LONGEST_LAG
+
+
+def _skips_time(source: Source, earlier: float, later: float) -> bool:
+    """Whether two moments are in files that were recorded apart, as a doorbell's clips are."""
+    if isinstance(source, Camera):  # Its occurrences outlast outages and restarts.
+        return False
+    first, second = source.wall_time(earlier), source.wall_time(later)
+    if not (first and second):
+        return False
+    return abs((second - first).total_seconds() - (later - earlier)) > APART
+
+
+def _new_gaps(
+    view: View, since: float, resumed: bool, told: dict[tuple[float, str], float]
+) -> Iterator[Gap]:
+    """What was not watched from `since` on. `told` has how far each gap has been given so far.
+
+    A camera that is `resumed` begins in a gap, the time since its last watch, which is left out.
+    """
+    for gap in view.unseen(Span(-math.inf, math.inf)):
+        key = gap.start, gap.reason
+        ours = gap.start >= since or (gap.end > since and not resumed)
+        if ours and told.get(key) != gap.end:
+            yield Gap(told.get(key, max(gap.start, since)), gap.end, gap.reason)
+            told[key] = gap.end
+
+
+def _rows(
+    run: WatchRun, view: View, triggers: Sequence[Trigger], span: Span, opening: bool
+) -> Iterator[tuple[Cue, ...]]:
+    """Moment by moment, a cue for each trigger."""
+    if run.config.glance:
+        columns = [cues(view, run.models, trigger.target, span, opening) for trigger in triggers]
+    else:
+        columns = [every_second(span, opening) for _ in triggers]
+    return zip(*columns, strict=True)
+
+
+def _check(run: WatchRun, trigger: Trigger, cue: Cue) -> Alert | Unchecked | None:
+    try:
+        belief = confirm(run, trigger, cue)
+    except (FootageGone, ModelError) as error:
+        if isinstance(error, ModelError) and not run.source.live:
+            raise
+        if any(gap.start <= cue.time < gap.end for gap in run.memory.mark("glance").gaps):
+            return None  # The gap is told as a whole.
+        return _unchecked([trigger], Span(cue.time, cue.tick), str(error))
+    if not trigger.fires(cue, belief):
+        return None
+    return Alert(
+        condition=trigger.condition,
+        time=cue.time,
+        start=max(min(cue.time - LEAD, cue.said_at), 0.0),
+        end=cue.tick,
+        confidence=round(belief, 3),
+        text=" ".join(filter(None, [cue.written, cue.said])),
+        recorded=run.source.wall_time(cue.time),
+    )
+
+
+def _unchecked(triggers: Sequence[Trigger], span: Span, reason: str) -> Unchecked:
+    conditions = [trigger.condition for trigger in triggers]
+    return Unchecked(conditions=conditions, start=span.start, end=span.end, reason=reason)
+
+
+def confirm(run: WatchRun, trigger: Trigger, cue: Cue) -> float:
+    """The model's probability that the condition holds at the cue's frame."""
+    source, size = run.source, run.config.frame_size if trigger.rules.earlier else 512
+    # Whole seconds, so that the next check resends the same pictures to the server's cache.
+    earlier = [math.ceil(cue.time) - back for back in trigger.rules.earlier]
+    try:
+        frames = source.frames_at([*(second for second in earlier if second >= 0), cue.time], size)
+    except FootageGone:
+        frames = source.frames_at([cue.time], size)
+    parts: list[Part] = []
+    for frame in frames[:-1]:
+        parts += ["Earlier frame:", frame.image]
+    parts += ["Current frame:"] * bool(parts) + [frame.image for frame in frames[-1:]]
+    name = "alert" if trigger.rules.earlier else "alert_brief"
+    question = render(name, condition=trigger.target, written=cue.written, said=cue.said)
+    return run.models.chat.odds([user(*parts, question)], ["Yes", "No"])[0]

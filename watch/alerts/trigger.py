@@ -1,0 +1,89 @@
+"""One condition's state: when the model is worth asking, and when a yes is a new occurrence."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from backglance.watch.alerts.screening import Cue
+
+FAINT = -12.0  # A fit below this has nothing of the condition in it.
+_NEVER = Cue(-math.inf, -math.inf)
+_ASKING = re.compile(
+    r"^(?:please )?(?:(?:tell|let|alert|notify|warn) me (?:know )?)?"
+    r"(?:whenever|when|if|as soon as|once) |,? (?:please )?output\b.*$|[.?!]+$",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Fits are the image embedder's log-odds, beliefs the model's probability of yes."""
+
+    floor: float  # A frame that fits worse does not show the condition.
+    shift: float  # A fit that moved this far against the last verdict is worth a new one.
+    recheck: float  # Seconds after which any change above the floor is worth one.
+    sweep: float  # The same below the floor, for what the embedder is blind to.
+    fire: float
+    clear: float  # An occurrence lasts until belief has stayed under this...
+    rearm: float  # ...for this many seconds.
+    cutaway: float  # Or for this many, if the video cut to another shot meanwhile.
+    earlier: tuple[int, ...] = ()  # Seconds back of the frames that are shown as well.
+
+
+CAPABLE = Rules(
+    FAINT, 0.0, 0.0, 3.0, fire=0.6, clear=0.3, rearm=2.0, cutaway=5.0, earlier=(4, 2, 1)
+)
+SMALL = Rules(-4.5, 2.0, 10.0, math.inf, fire=0.7, clear=0.5, rearm=3.0, cutaway=15.0)
+
+
+class Trigger:
+    def __init__(self, condition: str, rules: Rules, holding: bool = False) -> None:
+        self.condition, self.rules = condition, rules
+        self.target = _ASKING.sub("", condition).strip() or condition
+        self.reset(holding)
+
+    def reset(self, holding: bool = False) -> None:
+        self.holding = holding  # An occurrence has fired and is not over.
+        self._absent_since: float | None = None
+        self._asked = _NEVER
+        self._last_cut = -math.inf
+
+    def wants(self, cue: Cue) -> bool:
+        """Whether to ask the model about this moment. Call it for every cue, in order."""
+        rules, asked = self.rules, self._asked
+        if (since := self._absent_since) is not None:
+            needed = rules.cutaway if self._last_cut >= since else rules.rearm
+            if cue.time - since >= needed:
+                self.holding, self._absent_since = False, None
+        self._last_cut = cue.time if cue.cut else self._last_cut
+        if cue.fit is None or cue.said or (cue.written and cue.written != asked.written):
+            return True
+        waited, present = cue.time - asked.time, self.holding and self._absent_since is None
+        if cue.still and asked.fit is not None:  # This ends an action, though not a state.
+            # It is also the last chance to learn that what held has gone.
+            return (self.holding and bool(rules.earlier)) or (present and cue.fit != asked.fit)
+        # The embedder's score swings within one scene, so the model says when an occurrence ends.
+        if cue.fit < (FAINT if self.holding else rules.floor) and not cue.written:
+            if math.isfinite(rules.sweep):
+                return self.holding or cue.cut or waited >= rules.sweep
+            self._absent(cue)
+            self._asked = _NEVER
+            return False
+        if asked.fit is None or waited >= rules.recheck or (self.holding and not present):
+            return True
+        return (asked.fit - cue.fit if present else cue.fit - asked.fit) >= rules.shift
+
+    def fires(self, cue: Cue, belief: float) -> bool:
+        self._asked = cue
+        new = not self.holding and belief >= self.rules.fire
+        self.holding |= new
+        if belief >= self.rules.clear:
+            self._absent_since = None
+        # Words pass, so what only they confirmed is over unless the picture goes on to show it.
+        if belief < self.rules.clear or cue.said:
+            self._absent(cue)
+        return new
+
+    def _absent(self, cue: Cue) -> None:
+        if self.holding and self._absent_since is None:
+            self._absent_since = cue.time

@@ -1,0 +1,31 @@
+"""How a method watches. Notes are stored under a key made from all of this."""
+
+from dataclasses import dataclass, fields
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class WatchConfig:
+    glance: bool = True
+    observe: Literal["changes", "every_second", "never"] = "changes"
+    spacing: float = 1.0  # Seconds between observations of ordinary change.
+    structured: bool = True  # The full schemas, or plain sentences.
+    delta: bool = True
+    cut: Literal["pictures", "observations", "fixed", "histogram", "never"] = "pictures"
+    summary_frames: int = 8  # 0: an episode's summary is put together from its observations.
+    summary_words: int = 120
+    entities: bool = True
+    forest: bool = True
+    frame_size: int = 768
+    # Whether the observer sees earlier notes. The profile decides, so memory keys leave it out.
+    snapshot: bool = True
+
+    @property
+    def key(self) -> str:
+        """What stored notes are filed under. It is part of the store's format."""
+        names = (field.name for field in fields(self) if field.name != "snapshot")
+        return f"Recipe({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
+
+    @property
+    def takes_notes(self) -> bool:
+        return self.observe != "never" or self.cut != "never"
