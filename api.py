@@ -8,13 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from langchain_core.runnables import RunnableConfig
 from langsmith import tracing_context
 from pydantic import BaseModel
 
 from backglance.errors import InputError
 from backglance.graph.choices import letter, match
-from backglance.graph.nodes.observe import checked
+from backglance.graph.context import RunContext
+from backglance.graph.nodes.observe import validate_text
 from backglance.graph.presets import GLANCE_LAYERS, NOTE_LAYERS, open_registry
 from backglance.graph.results import Answer, Citation, Step
 from backglance.graph.state import Question
@@ -198,14 +198,11 @@ class Video:
             "since": parse_time(since),
             "quick": quick,
         }
-        run = self._run(stop=stop)
-        config: RunnableConfig = {
-            "configurable": {"thread_id": thread, "watched": self._watched, "run": run}
-        }
+        context = RunContext(watched=self._watched, run=self._run(stop=stop), stored_thread=thread)
         told = 0
         state: dict[str, Any] = {}
         with tracing_context(enabled=False):
-            for state in self._library.graph.stream(asked, config, stream_mode="values"):
+            for state in self._library.graph.stream(asked, context=context, stream_mode="values"):
                 for step in state.get("trace", [])[told:] if on_step else ():
                     on_step(step)  # type: ignore[misc]
                     told += 1
@@ -226,7 +223,7 @@ class Video:
         """
         if isinstance(conditions, str) or not conditions:
             raise InputError("Give the conditions as a list of at least one.")
-        texts = list(dict.fromkeys(checked(text, "condition") for text in conditions))
+        texts = list(dict.fromkeys(validate_text(text, "condition") for text in conditions))
         first = None if since is None else parse_time(since)
         return alerts(self._watched, self._run(until, stop=stop), texts, first, on_unchecked)
 
@@ -237,7 +234,10 @@ class Video:
 
         None means that it was not seen, which says nothing of the `unchecked` stretches.
         """
-        text, first = checked(condition, "condition"), None if since is None else parse_time(since)
+        text, first = (
+            validate_text(condition, "condition"),
+            None if since is None else parse_time(since),
+        )
         return wait_for(self._watched, self._run(until), text, first)
 
     def fired(self) -> list[Alert]:
@@ -250,7 +250,7 @@ class Video:
 
     def search(self, text: str, at: Time | None = None, limit: int = 10) -> list[Match]:
         """The best moments, from pixels, screen text, speech and whatever notes there are."""
-        text = checked(text, "search text")
+        text = validate_text(text, "search text")
         if limit < 1:
             raise InputError("The limit must be at least 1.")
         view = self._view(at, quick=True)

@@ -6,7 +6,7 @@ from string import ascii_uppercase
 
 import numpy as np
 
-from backglance.graph.anchors import NUMBERS, number_in, span_in
+from backglance.graph.amounts import NUMBERS, number_in, span_in
 from backglance.memory.records import Span, Vector
 from backglance.memory.words import terms
 from backglance.models.bundle import Models

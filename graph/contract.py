@@ -2,13 +2,15 @@
 
 from pydantic import BaseModel, ConfigDict
 
-from backglance.prompts.questions import EvidenceKind, Relation, Scope, Strategy
+from backglance.memory.records import Layer
+from backglance.prompts.questions import EvidenceKind, QuestionPart, Relation, Scope, Strategy
 
 
 class Contract(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     target: str  # What to look for, as a description of a picture or a line.
+    parts: list[QuestionPart] = []  # As a capable model wrote them. The first is the target.
     setting: str = ""  # The scene in which to look.
     subject: str = ""  # The thing that the question takes to be there.
     kind: EvidenceKind = "look"
@@ -25,6 +27,16 @@ class Contract(BaseModel):
     relation: Relation = "none"
     anchor: str = ""
     ordinal: int = 0  # Which occurrence: 1 is the first, -1 the last, 0 any.
+
+    @property
+    def layers(self) -> list[Layer]:
+        """Where the evidence is: what must be examined before a "none" or a count."""
+        media = {part.medium for part in self.parts} or {"picture"}
+        wanted: dict[Layer, set[str]] = {
+            "frames": {"picture", "both"},
+            "speech": {"speech", "both"},
+        }
+        return [layer for layer, names in wanted.items() if media & names]
 
     @property
     def counts(self) -> bool:

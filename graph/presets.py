@@ -1,6 +1,8 @@
 """The methods: each a choice among the shared parts, never a second copy of them."""
 
+import math
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Literal
 
 from backglance.errors import InputError
@@ -24,7 +26,11 @@ ALL_TOOLS = (
     "track",
     "transcript",
     "list_occurrences",
+    "repetitions",
+    "scan",
 )
+CALLS_A_TURN = 3
+TURN_SIZE = 1280  # A turn's frames together have about the pixels of one of this size.
 NO_WATCHING = WatchConfig(glance=False, observe="never", cut="never", forest=False)
 
 
@@ -33,7 +39,7 @@ class Method:
     config: WatchConfig = NO_WATCHING
     opening: Opening = "nothing"  # The frames that a question starts from.
     layers: tuple[Layer, ...] = ()  # What retrieval searches.
-    snapshot: bool = False
+    snapshot: bool = False  # DeltaStreamer's picture of memory is in the prompts.
     planner: bool = False
     persistent: bool = False  # The contract is shown in every prompt after planning.
     refine: Literal["never", "when_broad", "always"] = "never"
@@ -41,6 +47,12 @@ class Method:
     tool_calls: int = 24
     dialogue: bool = False
     frame_size: int = 768
+    least_frame_size: int | None = None  # If set, frames shrink to this as a turn has more.
+    most_frames: int = 64  # In one conversation.
+
+    def size_for(self, frames: int) -> int:
+        fair = int(TURN_SIZE / math.sqrt(max(frames, 1))) // 32 * 32
+        return min(max(fair, self.least_frame_size or self.frame_size), self.frame_size)
 
     @property
     def scans(self) -> bool:
@@ -48,6 +60,7 @@ class Method:
         return "frames" in self.layers
 
 
+@cache
 def _methods(profile: Profile) -> dict[str, Method]:
     capable = profile == "capable"
     small_recipe = WatchConfig(
@@ -58,16 +71,16 @@ def _methods(profile: Profile) -> dict[str, Method]:
     )
     return {
         "backglance": Method(
-            WatchConfig() if capable else small_recipe,
+            WatchConfig(windows=True) if capable else small_recipe,
             opening="located",
             layers=GLANCE_LAYERS + NOTE_LAYERS,
-            snapshot=capable,
             planner=True,
             persistent=True,
             refine="when_broad" if capable else "never",
             tools=ALL_TOOLS,
             dialogue=True,
             frame_size=1024 if capable else 512,
+            least_frame_size=448,
         ),
         "deltastreamer": Method(
             WatchConfig(
@@ -93,6 +106,7 @@ def _methods(profile: Profile) -> dict[str, Method]:
             tool_calls=1,
             dialogue=True,
             frame_size=672,
+            most_frames=72,
         ),
         "eventmem": Method(
             replace(summaries_only, cut="histogram", forest=False),

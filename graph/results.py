@@ -1,14 +1,15 @@
 """What a question returns. Times are seconds on the source's clock."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from backglance.graph.contract import Contract
 from backglance.memory.evidence import Evidence
 from backglance.models.usage import Usage
-from backglance.prompts.questions import Status
+
+Status = Literal["answered", "not_found", "unsure", "not_watched"]
 
 
 class Citation(Evidence):

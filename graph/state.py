@@ -1,15 +1,17 @@
-"""The graph's state: ids and text, never images."""
+"""The graph's state: all that a run depends on, as ids and text. It never holds an image."""
 
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from pydantic import BaseModel, ConfigDict
 
 from backglance.graph.contract import Contract
-from backglance.graph.results import Answer, Step
+from backglance.graph.results import Answer, Status, Step
 from backglance.memory.conflicts import Conflict
 from backglance.memory.evidence import Evidence
-from backglance.memory.records import Span
-from backglance.prompts.questions import Status
+from backglance.memory.records import Span, Writer
+from backglance.tools.base import Scanned
+
+NeedKind = Literal["future", "conflict", "pixels", "finding", "citation", "range", "coverage"]
 
 
 class Question(TypedDict, total=False):
@@ -22,7 +24,7 @@ class Question(TypedDict, total=False):
 
 
 class Request(BaseModel):
-    """A question once it is checked and its time is fixed."""
+    """A question once it is checked, with all that could change while it is answered."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -30,40 +32,84 @@ class Request(BaseModel):
     source: str
     question: str
     at: float
-    asked_at: float  # Differs from `at` past the end, and while waiting for what is to come.
+    asked_at: float  # Differs from `at` past the end.
     options: list[str]
     since: float
     thread: str | None
+    now: float  # The POSIX time of asking.
+    live: bool  # Asked of a live source's present, which alone has a future.
+    offline: str  # Why nobody is seeing that present, if so.
+    written: dict[Writer, float]  # How far memory had got.
 
 
 class Finding(BaseModel):
-    """What the contract's default steps make of the evidence. A small model's last word."""
+    """An answer before it is held against the contract."""
 
-    text: str = ""  # Empty if the steps only gathered evidence, for the model to read.
+    text: str = ""  # Empty if a small model's steps only gathered evidence for it to read.
     status: Status = "answered"
     evidence: list[Evidence] = []
     count: int | None = None
     scores: list[float] | None = None  # One for each option.
+    notes: list[str] = []
+    unknown_labels: list[str] = []  # Cited, but not shown.
+    reduced: bool = False  # The request that gave it was tiled or cut to fit.
 
 
-class ToolUse(BaseModel):
+class Need(BaseModel):
+    """Something that the contract asks for and the evidence lacks."""
+
+    kind: NeedKind
+    open: bool = True  # Whether another step may still meet it.
+    conflict: Conflict | None = None
+    frames: list[Evidence] = []
+    spans: list[Span] = []
+    labels: list[str] = []
+
+
+class ToolCall(BaseModel):
     id: str
     name: str
-    arguments: dict[str, Any]
-    result: str
-    evidence: list[Evidence] = []
+    arguments: dict[str, Any] | None  # None if they were not valid JSON.
+    result: str = ""
+
+
+class Turn(BaseModel):
+    """What a capable model was given, and what it did. A turn is never changed once answered."""
+
+    lead: str = ""
+    evidence: dict[str, Evidence] = {}  # By label, in time order.
+    frame_size: int = 0
+    text: str = ""
+    said: str = ""
+    calls: list[ToolCall] = []
 
 
 class State(Question, total=False):
+    dialogue: list[str]  # The ids of the thread's records. This alone outlasts a question.
     request: Request
     contract: Contract | None
-    scene: Span | None  # Where retrieval settled.
-    evidence: list[Evidence]
-    context: list[str]  # Text that is not evidence: the snapshot, the dialogue, a refined outline.
+    scene: Span | None  # Where a small model's retrieval settled.
+    broad: bool  # Whether to refine.
+    outline: list[str]
+    evidence: list[Evidence]  # For a capable model, only what it has yet to be given.
+    turns: list[Turn]
+    shown: list[Evidence]
+    scanned: list[Scanned]
+    missing: list[float]  # Times whose footage is gone.
+    corrections: list[Evidence]
     finding: Finding | None
-    conflicts: list[Conflict]
-    rounds: list[list[ToolUse]]
-    done: list[str]  # The duties that this question has already seen to.
-    route: str
+    needs: list[Need]
+    attempted: list[Need]
+    notes: list[str]
     trace: list[Step]
     answer: Answer | None
+
+
+def contract_of(state: State) -> Contract:
+    contract = state["contract"]
+    assert contract, "Only nodes after `plan` read the contract."
+    return contract
+
+
+def has_attempted(state: State, kind: NeedKind) -> bool:
+    return any(need.kind == kind for need in state["attempted"])

@@ -38,6 +38,11 @@ def _key(text: str) -> str:
     return " ".join(terms(text)) or text.casefold()
 
 
+def _reports_change(observation: Record, subject: str) -> bool:
+    """A door that was noted to open is no conflict for being shut before."""
+    return bool(set(subject.split()) & set(terms(observation.data.get("delta", ""))))
+
+
 def find_conflicts(records: Sequence[Record], settled: Collection[str] = ()) -> list[Conflict]:
     """Claims on one subject and property whose values do not agree. `settled` ids are left out."""
     groups: dict[tuple[str, str], list[Testimony]] = defaultdict(list)
@@ -46,7 +51,9 @@ def find_conflicts(records: Sequence[Record], settled: Collection[str] = ()) -> 
         for claim in record.data.get("claims", []) if record.id not in settled else []:
             key = _key(claim["subject"]), _key(claim["property"])
             names.setdefault(key, (claim["subject"], claim["property"]))
-            time, trust = (record.start + record.end) / 2, TRUST[record.layer]
+            # An observation's claims are of its last frame.
+            time = record.end if record.layer == "observations" else (record.start + record.end) / 2
+            trust = TRUST[record.layer]
             groups[key].append(
                 Testimony(record=record.id, time=time, value=claim["value"], trust=trust)
             )
@@ -58,7 +65,11 @@ def find_conflicts(records: Sequence[Record], settled: Collection[str] = ()) -> 
             votes[_key(one.value)] += one.trust
         agreement = max(votes.values()) / sum(votes.values())
         times = [one.time for one in testimony]
-        if agreement < AGREEMENT and max(times) - min(times) > SAME_MOMENT:
+        between = (
+            r for r in records if r.layer == "observations" and min(times) < r.end <= max(times)
+        )
+        reported = any(_reports_change(record, key[0]) for record in between)
+        if agreement < AGREEMENT and max(times) - min(times) > SAME_MOMENT and not reported:
             subject, property_ = names[key]
             conflicts.append(
                 Conflict(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from backglance.errors import StoreError
 from backglance.memory.memory import Memory
-from backglance.memory.records import Entry, Record, Vector, Watermark, record_id
+from backglance.memory.records import Entry, Record, Watermark, record_id
 from backglance.memory.view import View
 
 WAIT = 60.0
@@ -16,30 +16,23 @@ def dialogue_id(thread: str, time: float, name: str) -> str:
     return record_id("dialogue", time, hashlib.sha256(f"{thread}/{name}".encode()).hexdigest()[:16])
 
 
-def _own(view: View, thread: str | None, kind: str) -> list[tuple[int, Record]]:
-    table = view["dialogue"]
-    places = table.above(_thread_link(thread)).tolist() if thread else []
-    found = [(place, table[place]) for place in places]
-    own = [(place, record) for place, record in found if record.data["kind"] == kind]
-    return sorted(own, key=lambda pair: pair[1].data["order"])
+def thread_ids(view: View, thread: str) -> list[str]:
+    """The thread's records that are known by the view's time, in the order they were written."""
+    records = view["dialogue"].records(view["dialogue"].above(_thread_link(thread)))
+    return [record.id for record in sorted(records, key=lambda record: record.data["order"])]
 
 
-def turns(view: View, thread: str | None) -> list[Record]:
-    """The thread's turns that are known by the view's time, in the order they were asked."""
-    return [record for _, record in _own(view, thread, "turn")]
+def turns(view: View, ids: Sequence[str]) -> list[Record]:
+    return _of_kind(view, ids, "turn")
 
 
-def nearest_turn(view: View, thread: str | None, cue: Vector) -> Record | None:
-    own = _own(view, thread, "turn")
-    if not own:
-        return None
-    scores = view["dialogue"].similarity(cue)
-    return max(own, key=lambda pair: scores[pair[0]])[1]
-
-
-def corrections(view: View, thread: str | None) -> dict[str, Record]:
+def corrections(view: View, ids: Sequence[str]) -> dict[str, Record]:
     """Each correction, by the id of the record that it supersedes."""
-    return {record.children[0]: record for _, record in _own(view, thread, "correction")}
+    return {record.children[0]: record for record in _of_kind(view, ids, "correction")}
+
+
+def _of_kind(view: View, ids: Sequence[str], kind: str) -> list[Record]:
+    return [record for record in map(view.get, ids) if record and record.data["kind"] == kind]
 
 
 def remember(memory: Memory, thread: str, entries: Sequence[Entry]) -> None:

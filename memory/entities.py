@@ -25,7 +25,7 @@ def entity_records(observations: Iterable[Record], episode: Record) -> list[Reco
             id=record_id("entities", episode.start, str(number)),
             layer="entities",
             start=seen[0].start,
-            end=seen[-1].start,
+            end=seen[-1].end,
             known_at=episode.known_at,
             text=name,
             children=[observation.id for observation in seen],
@@ -41,4 +41,4 @@ def entity_index(view: View, cue: Vector, limit: int = 12) -> dict[str, list[flo
     nearest = np.argsort(-entities.similarity(cue), kind="stable")[: limit * 6]
     for record in entities.records(nearest):
         times[record.text].append(record.start)
-    return {name: sorted(times[name])[:6] for name in list(times)[:limit]}
+    return {name: sorted(set(times[name]))[:6] for name in list(times)[:limit]}

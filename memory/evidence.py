@@ -9,7 +9,15 @@ from backglance.memory.words import shorten
 from backglance.video.images import Box
 
 Kind = Literal[
-    "frame", "screen_text", "speech", "observation", "episode", "pin", "entity", "correction"
+    "frame",
+    "screen_text",
+    "speech",
+    "observation",
+    "episode",
+    "pin",
+    "entity",
+    "correction",
+    "sighting",  # What a scan reported of some frames. It is cited as those frames.
 ]
 KINDS: dict[Layer, Kind] = {
     "frames": "frame",
@@ -44,6 +52,10 @@ class Evidence(BaseModel):
     def moment(self) -> float:
         return self.span.middle if self.time is None else self.time
 
+    @property
+    def is_picture(self) -> bool:
+        return self.kind == "frame"
+
 
 def frame(time: float, text: str = "", span: Span | None = None) -> Evidence:
     span = span or Span(time, time)
@@ -64,6 +76,18 @@ def from_record(record: Record) -> Evidence:
     )
 
 
-def joined(*groups: list[Evidence]) -> list[Evidence]:
+def timeline(note: Record) -> list[Evidence]:
+    """A note on a window as its scene and its timed actions. Any other note as it stands."""
+    if "times" not in note.data:
+        return [from_record(note)]
+    lines = [(note.end, note.data["scene"])]
+    lines += zip(note.data["times"], note.data["actions"], strict=True)
+    return [
+        Evidence(kind="observation", start=time, end=time, text=text, record=note.id)
+        for time, text in lines
+    ]
+
+
+def dedupe(*groups: list[Evidence]) -> list[Evidence]:
     """In order, each piece once."""
     return list({piece.model_dump_json(): piece for group in groups for piece in group}.values())

@@ -13,7 +13,7 @@ from backglance.errors import StoreError
 from backglance.memory.index import Index
 from backglance.memory.records import WRITER_LAYERS, Entry, Layer, Watermark, Writer
 from backglance.memory.store import Store
-from backglance.memory.view import View
+from backglance.memory.view import View, Written
 from backglance.video.source import Gap
 
 LAYERS: tuple[Layer, ...] = get_args(Layer)
@@ -41,14 +41,18 @@ class Memory:
     def mark(self, writer: Writer) -> Watermark:
         return self._marks.get(writer, Watermark())
 
-    def view(self, at: float, since: float = 0.0) -> View:
+    def written(self) -> dict[Writer, float]:
+        """How far each of the watch's writers has got."""
+        return {name: self.mark(name).through for name in WRITER_LAYERS if name != "dialogue"}
+
+    def view(self, at: float, since: float = 0.0, written: Written | None = None) -> View:
         seen = self.mark("glance")
         gaps = seen.gaps  # At the end, these include what a truncated file lacks.
         if seen.ended_at is None or at < seen.through:
             # The glance learns of a gap at the first whole second after its start.
             known = [gap for gap in gaps if gap.start // 1 + 1 <= at]
             gaps = [Gap(gap.start, min(gap.end, at), gap.reason) for gap in known]
-        return View(self._indexes, at, since, gaps)
+        return View(self._indexes, at, since, gaps, written=written)
 
     def refresh(self) -> None:
         """Take in what other writers have committed."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backglance.memory.index import FACTS, Index
-from backglance.memory.records import Entry, Layer, Record, Span, Vector
+from backglance.memory.records import WRITER_LAYERS, Entry, Layer, Record, Span, Vector, Writer
 from backglance.memory.words import terms
 from backglance.video.source import Gap
 
@@ -16,17 +16,27 @@ from backglance.video.source import Gap
 STANDING: tuple[Layer, ...] = ("frames", "screen_text")
 
 Places = NDArray[np.intp]
+Written = Mapping[Writer, float]  # How far writers had got. What they add later stays out.
+
+
+def _reach(layer: Layer, facts: NDArray[np.void], written: Written) -> float | NDArray[np.float64]:
+    writer = next(name for name, layers in WRITER_LAYERS.items() if layer in layers)
+    reach = written.get(writer, np.inf)
+    if layer == "pins":  # Those with a length are the forest's.
+        return np.where(facts["start"] < facts["end"], written.get("forest", np.inf), reach)
+    return reach
 
 
 class Table:
     """One layer's records in time order, addressed by place. `unsaved` ones come last."""
 
     def __init__(
-        self, layer: Layer, index: Index, since: float, at: float, unsaved: Sequence[Entry] = ()
+        self, layer: Layer, index: Index, span: Span, written: Written, unsaved: Sequence[Entry]
     ) -> None:
         self._index, self._unsaved = index, unsaved
         facts, self._vectors = index.arrays()
-        rows = np.flatnonzero(facts["known_at"] <= at)
+        since, at = span.start, span.end
+        rows = np.flatnonzero(facts["known_at"] <= np.minimum(at, _reach(layer, facts, written)))
         starts = facts["start"][rows]
         if (starts[1:] < starts[:-1]).any():
             rows = rows[np.argsort(starts, kind="stable")]
@@ -102,15 +112,18 @@ class View:
         since: float = 0.0,
         gaps: Sequence[Gap] = (),
         unsaved: Sequence[Entry] = (),
+        written: Written | None = None,
     ) -> None:
-        self.at, self.since = at, since
+        self.at, self.since, self.written = at, since, written or {}
         self._indexes, self._gaps, self._unsaved = indexes, gaps, unsaved
         self._tables: dict[Layer, Table] = {}
 
     def __getitem__(self, layer: Layer) -> Table:
         if layer not in self._tables:
             unsaved = [entry for entry in self._unsaved if entry.record.layer == layer]
-            self._tables[layer] = Table(layer, self._indexes[layer], self.since, self.at, unsaved)
+            self._tables[layer] = Table(
+                layer, self._indexes[layer], self.span, self.written, unsaved
+            )
         return self._tables[layer]
 
     @property
@@ -120,7 +133,7 @@ class View:
     def including(self, unsaved: Sequence[Entry], gaps: Sequence[Gap] = ()) -> "View":
         """This view, with records and gaps that were worked out for it and are not stored."""
         gaps, unsaved = [*self._gaps, *gaps], [*self._unsaved, *unsaved]
-        return View(self._indexes, self.at, self.since, gaps, unsaved)
+        return View(self._indexes, self.at, self.since, gaps, unsaved, self.written)
 
     def get(self, record_id: str) -> Record | None:
         table = self[cast(Layer, record_id.partition(":")[0])]

@@ -63,6 +63,11 @@ def overlap(first: str, second: str) -> float:
     return len(a & b) / len(a | b) if a or b else 1.0
 
 
+def first_few(lines: list[str], most: int, things: str) -> list[str]:
+    """The first lines, and one that counts the rest."""
+    return lines[:most] + [f"And {len(lines) - most} more {things}."] * (len(lines) > most)
+
+
 def shorten(text: str, limit: int) -> str:
     text = " ".join(text.split())
     return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -11,16 +11,30 @@ class Claim(BaseModel):
     value: str
 
 
-class Observation(BaseModel):
-    """Reply to observe.txt."""
-
+class Description(BaseModel):
     scene: str
     actors: list[str] = Field(default=[], max_length=8)
     objects: list[str] = Field(default=[], max_length=12)
-    actions: list[str] = Field(default=[], max_length=6)
     text: list[str] = Field(default=[], max_length=8)
     claims: list[Claim] = Field(default=[], max_length=8)
     delta: str = ""
+
+
+class Observation(Description):
+    """Reply to observe.txt."""
+
+    actions: list[str] = Field(default=[], max_length=6)
+
+
+class TimedAction(BaseModel):
+    frame: int
+    action: str
+
+
+class WindowObservation(Description):
+    """Reply to observe_window.txt."""
+
+    events: list[TimedAction] = Field(default=[], max_length=8)
 
 
 class Edge(BaseModel):

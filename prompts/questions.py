@@ -1,8 +1,12 @@
-"""Replies to the prompts that answer a question. None has a field for a time."""
+"""Replies to the prompts that answer a question."""
 
-from typing import Literal
+from datetime import datetime
+from typing import Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
+
+from backglance.errors import InputError
+from backglance.video.clock import parse_time
 
 EvidenceKind = Literal[
     "look", "exists", "direction", "when", "order", "count", "times", "said", "written", "summary"
@@ -10,42 +14,80 @@ EvidenceKind = Literal[
 Scope = Literal["past", "now", "future", "mixed"]
 Strategy = Literal["search", "scan", "newest", "overview"]
 Relation = Literal["none", "before", "after", "during"]
-Status = Literal["answered", "not_found", "unsure", "not_watched"]
+
+
+class TimeRange(BaseModel):
+    """A range as a question names it. None leaves that end open."""
+
+    unit: Literal["seconds", "seconds_ago", "percent", "date"]
+    start: float | str | None
+    end: float | str | None
+
+    @model_validator(mode="after")
+    def _is_readable(self) -> Self:
+        self.edges()
+        return self
+
+    def edges(self) -> list[float | None]:
+        """The start and the end as numbers. A date is POSIX time."""
+        return [None if edge is None else self._number(edge) for edge in (self.start, self.end)]
+
+    def _number(self, edge: float | str) -> float:
+        if self.unit == "date":
+            return datetime.fromisoformat(str(edge)).timestamp()
+        try:
+            return parse_time(edge if isinstance(edge, str) else max(edge, 0.0))
+        except InputError as error:
+            raise ValueError(str(error)) from None
+
+
+class QuestionPart(BaseModel):
+    target: str
+    kind: EvidenceKind
+    medium: Literal["picture", "speech", "both"] = "picture"
 
 
 class Plan(BaseModel):
     """Reply to plan.txt."""
 
-    target: str
-    setting: str
-    subject: str
-    kind: EvidenceKind
-    scope: Scope
-    strategy: Strategy
-    point_of_view: str
-    answerability: Literal["likely", "doubtful"]
-    events: list[str] = Field(max_length=6)
-    relation: Relation
-    anchor: str
-    ordinal: int
-    keep_range: bool = True
+    parts: list[QuestionPart] = Field(min_length=1, max_length=4)
+    scope: Scope = "past"
+    range: TimeRange | None = None
+    relation: Relation = "none"
+    anchor: str = ""
+    strategy: Strategy = "search"
+    point_of_view: str = ""
+    answerability: Literal["likely", "doubtful"] = "likely"
 
 
-class Sight(BaseModel):
-    label: str
+class Sighting(BaseModel):
+    first: int
+    last: int
+    what: str
+
+
+class ScanReport(BaseModel):
+    """Reply to scan.txt."""
+
+    sightings: list[Sighting] = Field(max_length=40)
+    doubt: str = ""
+
+
+class SeenValue(BaseModel):
+    frame: int
     value: str
 
 
 class Ruling(BaseModel):
     """Reply to conflict.txt."""
 
-    frames: list[Sight] = Field(max_length=8)
+    frames: list[SeenValue] = Field(max_length=8)
 
 
 class Verdict(BaseModel):
-    """Reply to answer.txt."""
+    """Give the final answer."""
 
-    evidence: list[str] = Field(max_length=64)
+    evidence: list[str]
     status: Literal["answered", "not_found", "unsure"]
     text: str
     choice: str = ""

@@ -1,43 +1,19 @@
-"""Repetitions of one movement, too quick for the glance's one frame a second."""
+from backglance.errors import InputError
+from backglance.memory.evidence import frame
+from backglance.memory.reader import MemoryReader
+from backglance.memory.scans.cycles import LONGEST, SHORTEST, cycles
+from backglance.tools.base import Found, Result, Scanned, Seconds
 
-from itertools import pairwise
-
-import cv2
-import numpy as np
-from scipy.signal import detrend, find_peaks
-
-from backglance.memory.records import Span
-from backglance.tools.lens import Lens
-
-RATE, LONGEST = 10, 120.0
-SIDE = 32
-RHYTHM = 0.45  # The autocorrelation at which a movement counts as repeating.
+SHOWN = 4
 
 
-def repetitions(lens: Lens, span: Span) -> list[Span]:
-    """One span for each cycle of the picture's main movement; none if it has no rhythm."""
-    times = np.arange(span.start, span.end, 1 / RATE).round(3).tolist()
-    if not 2 * RATE <= len(times) <= LONGEST * RATE:
-        return []
-    frames = lens.source.frames_at(times, 96)
-    small = np.array(
-        [cv2.resize(f.image, (SIDE, SIDE), interpolation=cv2.INTER_AREA) for f in frames]
-    )
-    pixels = detrend(small.mean(axis=3).reshape(len(frames), -1), axis=0)
-    left, strength, _ = np.linalg.svd(pixels, full_matrices=False)
-    signal = left[:, 0] * np.sign(-left[0, 0] or 1)  # The movement starts from rest.
-    if strength[0] < np.sqrt(pixels.size):  # Under one grey level: only noise moves.
-        return []
-
-    echo = np.correlate(signal, signal, "full")[len(signal) - 1 :]
-    lags, _ = find_peaks(echo[: len(signal) * 2 // 3], height=RHYTHM)
-    if not len(lags):
-        return []
-    period = int(lags[0])
-    peaks, _ = find_peaks(signal, prominence=np.ptp(signal) * 0.4, distance=max(period * 0.6, 1))
-    tops = [times[peak] for peak in peaks]
-    if len(tops) < 2:
-        return []
-    half = period / RATE / 2
-    edges = [tops[0] - half, *((a + b) / 2 for a, b in pairwise(tops)), tops[-1] + half]
-    return [Span(*pair) for pair in pairwise(np.clip(edges, span.start, span.end).tolist())]
+def repetitions(reader: MemoryReader, start: Seconds, end: Seconds) -> Result:
+    """Count the cycles of a quick, repeated movement before a still camera."""
+    span = reader.span(start, end)
+    if not SHORTEST <= span.end - span.start <= LONGEST:
+        raise InputError(f"Give a range of {SHORTEST:.0f} to {LONGEST:.0f} seconds.")
+    if not (found := cycles(reader, span)):
+        return "The movement has no rhythm.", Found()
+    text = f"{len(found)} cycles, at {', '.join(f'{cycle.middle:.1f}' for cycle in found)} s."
+    frames = [frame(cycle.middle, span=cycle) for cycle in found[:SHOWN]]
+    return text, Found(frames, found, [Scanned(what="cycles", span=span)])

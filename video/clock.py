@@ -38,3 +38,7 @@ def clock(seconds: float) -> str:
     minutes, second = divmod(int(seconds), 60)
     hour, minute = divmod(minutes, 60)
     return f"{hour}:{minute:02}:{second:02}" if hour else f"{minute}:{second:02}"
+
+
+def times_of(start: float, end: float) -> str:
+    return clock(start) if clock(start) == clock(end) else f"{clock(start)} to {clock(end)}"

@@ -36,6 +36,18 @@ def shrink(image: Image, longest: int) -> Image:
     return resize(image, *fit(image.shape[1], image.shape[0], longest))
 
 
+def shrink_area(image: Image, pixels: float) -> Image:
+    """Scale down to about this many pixels in all, which is what a model charges for."""
+    height, width = image.shape[:2]
+    return shrink(image, round(max(height, width) * math.sqrt(pixels / (height * width))))
+
+
+def enlarge(image: Image, longest: int) -> Image:
+    """Scale up to `longest` pixels on the longest side; never shrinks."""
+    scale = max(longest / max(image.shape[:2]), 1.0)
+    return resize(image, *fit(image.shape[1] * scale, image.shape[0] * scale, None))
+
+
 def crop(image: Image, box: Box, margin: float = 0.0) -> Image:
     """The part inside `box`, grown on each side by `margin` times the box's size. Never empty."""
 

@@ -1,7 +1,10 @@
-"""How a method watches. Notes are stored under a key made from all of this."""
+"""How a method watches. Notes are stored under a key made from this."""
 
 from dataclasses import dataclass, fields
 from typing import Literal
+
+# Notes stay valid when these change, so a source is not described, and paid for, twice.
+UNKEYED = ("snapshot", "windows")
 
 
 @dataclass(frozen=True)
@@ -17,13 +20,13 @@ class WatchConfig:
     entities: bool = True
     forest: bool = True
     frame_size: int = 768
-    # Whether the observer sees earlier notes. The profile decides, so memory keys leave it out.
-    snapshot: bool = True
+    snapshot: bool = True  # Whether the observer sees earlier notes.
+    windows: bool = False  # One call for some seconds of change, in place of `spacing`.
 
     @property
     def key(self) -> str:
         """What stored notes are filed under. It is part of the store's format."""
-        names = (field.name for field in fields(self) if field.name != "snapshot")
+        names = (field.name for field in fields(self) if field.name not in UNKEYED)
         return f"Recipe({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
 
     @property

@@ -1,5 +1,6 @@
-"""Bringing a source's memory up to a time: which tracks run, and in what order."""
+"""Bringing a source's memory up to a time: which writers run, and in what order."""
 
+import logging
 import math
 import threading
 from collections.abc import Callable
@@ -9,15 +10,20 @@ from dataclasses import replace
 from langchain_core.runnables.config import ContextThreadPoolExecutor
 
 from backglance.memory.records import Record, Span, Writer
-from backglance.memory.view import View
+from backglance.memory.view import View, Written
 from backglance.models.detached import detached
+from backglance.video.clock import clock
 from backglance.video.source import Gap, Source
 from backglance.watch.glance.pictures import glance, merged
 from backglance.watch.glance.speech import hear, open_speech
+from backglance.watch.notes.cost import expected_cost
 from backglance.watch.notes.merging import grow_forest, unmerged
 from backglance.watch.notes.taker import failed_notes, fill_gaps, open_episode, take_notes
 from backglance.watch.run import POLL, Progress, Stopped, WatchRun
 
+log = logging.getLogger("backglance")
+
+LONG_WATCH = 300.0
 MERGE_GRACE = 2.0  # Seconds that a question gives the forest to catch up.
 
 
@@ -38,6 +44,7 @@ def watch(run: WatchRun, retry: bool = True) -> None:
     run.memory.refresh()
     if not run.config.takes_notes:
         return glance_at(run)
+    _announce_cost(run)
     if retry:
         _write(run, "notes", fill_gaps, lambda: not failed_notes(run))
     # An embedded model shares its processor with the glance, which should finish first.
@@ -63,6 +70,18 @@ def watch(run: WatchRun, retry: bool = True) -> None:
             noted.set()
 
 
+def _announce_cost(run: WatchRun) -> None:
+    chat, done = run.models.chat, max(run.memory.mark("notes").through, 0.0)
+    seconds = min(run.until, run.source.duration) - done
+    due = run.source.has_picture and not run.finished("notes")
+    if due and seconds >= LONG_WATCH and chat.where != "embedded":
+        cost = expected_cost(run.config, seconds)
+        log.info(
+            f"Describing {clock(seconds)} of video takes about {cost.calls:,} calls and "
+            f"{cost.prompt_tokens:,} prompt tokens on {chat.name}, and fewer where it is still."
+        )
+
+
 def end_of(run: WatchRun) -> float:
     """Where the source really ends, as far as is known."""
     seen = run.memory.mark("glance").through
@@ -71,9 +90,10 @@ def end_of(run: WatchRun) -> float:
     return run.source.duration or (seen if run.config.glance else _measure(run.source))
 
 
-def view_at(run: WatchRun, at: float, since: float = 0.0) -> View:
+def view_at(run: WatchRun, at: float, since: float = 0.0, written: Written | None = None) -> View:
     """Memory at a time, with the sentence and the episode that are still open then."""
-    view, seen = run.memory.view(at, since), run.memory.mark("glance").through
+    view = run.memory.view(at, since, written or run.memory.written())
+    seen = view.written["glance"]
     if not run.config.glance:
         return view.including(open_episode(run, view))
     behind = [Gap(max(seen, 0.0), at, "the watch has not got this far")] if seen + 1 < at else []
@@ -118,7 +138,7 @@ def _merge_behind(run: WatchRun, noted: threading.Event, over: threading.Event) 
 def _write(
     run: WatchRun, writer: Writer, work: Callable[[WatchRun], None], done: Callable[[], bool]
 ) -> None:
-    """Do a track's work, or follow the writer who is already doing it."""
+    """Do a writer's work, or follow the writer who is already doing it."""
     while not done():
         with run.memory.writing(writer, POLL) as ours:
             if ours:

@@ -65,7 +65,7 @@ class ToolTrainer(GRPOTrainer):  # type: ignore[misc]
         engine = Engine(model, processor, context)
         self.policy = Policy(engine, self._get_image_inputs, plan.max_tokens)
         chat = library.models.chat
-        chat.call_tools = self.policy.call_tools  # type: ignore[method-assign, assignment]
+        chat.call_tools = self.policy.call_tools  # type: ignore[method-assign]
         if isinstance(chat.model, EmbeddedModel):
             chat.model = SharedModel(source=source, max_tokens=plan.max_tokens).share(engine)
 

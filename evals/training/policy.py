@@ -48,7 +48,12 @@ class Policy:
         self._max_tokens = max_tokens
 
     def call_tools(
-        self, messages: Sequence[BaseMessage], tools: Sequence[BaseTool], *, think: bool = False
+        self,
+        messages: Sequence[BaseMessage],
+        tools: Sequence[BaseTool],
+        *,
+        think: bool = False,
+        **_: Any,
     ) -> AIMessage:
         ids, images = self._unread(list(messages), tools, think)
         if len(self.rollout.ids) + len(ids) + self._max_tokens > self.engine.context:
@@ -62,7 +67,9 @@ class Policy:
             reply = read_tool_calls(AIMessage(text))
         except BadReplyError:  # It said nothing, so it calls nothing.
             return AIMessage("done")
-        self.rollout.calls += [call["name"] for call in reply.tool_calls]
+        self.rollout.calls += [
+            call["name"] for call in reply.tool_calls if call["name"] != "answer"
+        ]
         self.rollout.calls += ["invalid"] * len(reply.invalid_tool_calls)
         return reply
 

@@ -1,75 +1,49 @@
-"""observe, the second time: keep watching until what a question asks for has happened."""
+"""wait: keep watching a live source until what a question asks for has happened."""
 
-from backglance.graph.case import Case
-from backglance.graph.nodes.observe import TIMED
-from backglance.graph.results import Step
-from backglance.graph.state import Finding, State
+from backglance.graph.context import NodeContext
+from backglance.graph.policy import Policy
+from backglance.graph.state import Finding, Need, State, contract_of
 from backglance.memory.evidence import frame
 from backglance.memory.records import Span
-from backglance.models.usage import metered
+from backglance.memory.words import first_few
 from backglance.video.clock import clock
 from backglance.watch.alerts.conditions import wait_for
 from backglance.watch.alerts.log import stretches
-from backglance.watch.alerts.scan import Unchecked
-from backglance.watch.run import Stopped, WatchRun
+from backglance.watch.alerts.scan import Alert, Unchecked
+from backglance.watch.run import Stopped
 
-WAITED = "waiting"
-UNCHECKED = "unchecked"
 MOST_NOTES = 3
 
 
-def must_wait(case: Case, state: State) -> bool:
-    """Only the present of a live source has a future: a question at a time sees nothing later."""
-    contract = state["contract"]
-    return bool(
-        contract
-        and contract.scope == "future"
-        and case.watched.source.live
-        and TIMED not in state["done"]
-    )
-
-
-def wait(case: Case, run: WatchRun, state: State) -> tuple[Case, State]:
-    """The case as of the event. However long that takes, it is one step and adds one frame."""
-    watched, asked, contract = case.watched, case.request, state["contract"]
-    assert contract
-    condition = contract.target if case.capable else asked.question
+def wait(context: NodeContext, policy: Policy, state: State) -> State:
+    """The question as of the event. However long that takes, it is one step and adds one frame."""
+    watched, asked = context.watched, context.request
     missed: list[Unchecked] = []
-    with metered() as usage:
-        alert = wait_for(watched, run, condition, None, missed.append)
-    if run.stop.is_set():
-        raise Stopped
+    with context.step("wait") as step:
+        alert = wait_for(watched, context.run, contract_of(state).target, None, missed.append)
+        if context.run.stop.is_set():
+            raise Stopped
+        finding = _finding(alert, missed)
+        context.shown += finding.evidence  # The frame that the model confirmed it on.
+        step.result = finding.text
     at = alert.end if alert else watched.end
-    later = Case(
-        watched, asked.model_copy(update={"at": at, "asked_at": at, "since": min(asked.at, at)})
-    )
-    finding = Finding(text="It did not happen before the source ended.", status="not_found")
-    if alert:
-        date = f" ({alert.recorded:%H:%M:%S})" if alert.recorded else ""
-        seen = frame(alert.time, span=Span(alert.start, alert.end))
-        later.lens.show([seen])  # The frame that the model confirmed it on.
-        finding = Finding(text=f"It happened at {clock(alert.time)}{date}.", evidence=[seen])
-    if missed and not alert:
-        text = "I did not see it happen, but could not check all the time."
-        finding = Finding(text=text, status="unsure")
-    step = Step(
-        node="observe",
-        arguments={UNCHECKED: _told(stretches(missed))} if missed else {},
-        result=finding.text,
-        shown=finding.evidence,
-        usage=usage,
-    )
-    return later, {
-        "request": later.request,
-        "scene": later.lens.view.span,
+    later = {"at": at, "asked_at": at, "since": min(asked.at, at), "live": False, "offline": ""}
+    return {
+        "request": asked.model_copy(update=later | {"written": watched.memory.written()}),
+        "scene": Span(min(asked.at, at), at),
         "evidence": finding.evidence,
         "finding": finding,
-        "done": [*state["done"], TIMED, WAITED],
-        "route": "verify",
-        "trace": [*state["trace"], step],
+        "attempted": [*state["attempted"], Need(kind="future", frames=finding.evidence)],
+        "notes": first_few(list(map(str, stretches(missed))), MOST_NOTES, "stretches"),
     }
 
 
-def _told(missed: list[Unchecked]) -> list[str]:
-    more = [f"And {len(missed) - MOST_NOTES} more stretches."] * (len(missed) > MOST_NOTES)
-    return [*map(str, missed[:MOST_NOTES]), *more]
+def _finding(alert: Alert | None, missed: list[Unchecked]) -> Finding:
+    if alert:
+        date = f" ({alert.recorded:%H:%M:%S})" if alert.recorded else ""
+        seen = frame(alert.time, span=Span(alert.start, alert.end))
+        return Finding(text=f"It happened at {clock(alert.time)}{date}.", evidence=[seen])
+    if missed:
+        text = "I did not see it happen, but could not check all the time."
+        return Finding(text=text, status="unsure")
+    return Finding(text="It did not happen before the source ended.", status="not_found")

@@ -1,7 +1,10 @@
 """Makes a request smaller without dropping a frame: shrink, tile, and only then trim text."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 
 import numpy as np
 import PIL.Image
@@ -9,7 +12,15 @@ import PIL.ImageDraw
 import PIL.ImageOps
 from langchain_core.messages import BaseMessage
 
-from backglance.models.messages import Block, blocks_of, images_in, is_image, open_image, to_block
+from backglance.models.messages import (
+    Block,
+    blocks_of,
+    images_in,
+    is_image,
+    open_image,
+    to_block,
+    with_note,
+)
 
 PIXELS_PER_TOKEN = 32 * 32
 BYTES_PER_TOKEN = 3
@@ -17,6 +28,32 @@ LEAST_IMAGE_TOKENS = 32
 LARGEST_GRID = 2048
 SHORTEST_TEXT = 200
 CUT = "\n[... cut to fit ...]\n"
+NOTICE = "To fit, pictures were tiled or text was cut. Cite neither, and claim nothing of them."
+
+
+@dataclass
+class Loss:
+    """What a request did not show as it was written."""
+
+    tiled: list[int] = field(default_factory=list)  # Places among the request's images.
+    cut: str = ""
+
+    def __bool__(self) -> bool:
+        return bool(self.tiled or self.cut)
+
+
+_loss: ContextVar[Loss | None] = ContextVar("loss", default=None)
+
+
+@contextmanager
+def losses() -> Iterator[Loss]:
+    """What the last request made in this context lost."""
+    loss = Loss()
+    token = _loss.set(loss)
+    try:
+        yield loss
+    finally:
+        _loss.reset(token)
 
 
 def weigh(messages: Sequence[BaseMessage]) -> float:
@@ -29,17 +66,21 @@ def fit(
 ) -> Sequence[BaseMessage]:
     """The messages with at most `max_images` images and a weight of about `budget`."""
     images = images_in(messages)
-    share = 1.0
+    share, loss = 1.0, _loss.get()
+    loss = Loss() if loss is None else loss
+    loss.tiled, loss.cut = [], ""
     if budget and (excess := weigh(messages) - budget) > 0:
         weight = sum(map(_weight, images))
         spare = max(0, weight - min(LEAST_IMAGE_TOKENS * len(images), budget / 4))
         share = 1 - min(excess, spare) / weight if images else 1.0
-        messages = _trim(messages, excess - spare)
+        messages, loss.cut = _trim(messages, excess - spare)
     # Some models charge the same for any size of image, so deep cuts lower the count too.
     count = min(len(images), max_images or len(images), math.ceil(2 * share * len(images)))
-    if count == len(images) and share == 1:
-        return messages
-    return _replace_images(messages, _regroup(images, count, math.sqrt(share)))
+    if count < len(images) or share < 1:
+        places = _regroup(images, count, math.sqrt(share))
+        loss.tiled = [number for number, place in enumerate(places) if not is_image(place[0])]
+        messages = _replace_images(messages, places)
+    return with_note(messages, NOTICE) if loss else messages
 
 
 def _weight(block: Block) -> float:
@@ -99,20 +140,23 @@ def _replace_images(
     ]
 
 
-def _trim(messages: Sequence[BaseMessage], excess: float) -> Sequence[BaseMessage]:
+def _trim(messages: Sequence[BaseMessage], excess: float) -> tuple[list[BaseMessage], str]:
     """Cut the middle out of the longest texts: instructions and questions stand at the ends."""
     contents = [[dict(block) for block in blocks_of(message)] for message in messages]
     texts = [block for content in contents for block in content if "text" in block]
+    cut = ""
     for block in sorted(texts, key=_weight, reverse=True):
         text, before = block["text"], _weight(block)
         if excess <= 0 or len(text) <= SHORTEST_TEXT + len(CUT):
             continue
         half = int(max(SHORTEST_TEXT, len(text) * (1 - excess / before) - len(CUT))) // 2
         block["text"] = text[:half] + CUT + text[-half:]
+        # From the start of the line that is broken, so that its label counts as cut too.
+        cut += text[text.rfind("\n", 0, half) + 1 : -half] + "\n"
         excess -= before - _weight(block) + 1
     return [
         _rewritten(message, content) for message, content in zip(messages, contents, strict=True)
-    ]
+    ], cut
 
 
 def _rewritten(message: BaseMessage, blocks: list[Block]) -> BaseMessage:

@@ -1,11 +1,9 @@
 """OASIS's question-and-answer memory."""
 
-import re
 import uuid
 
 import pytest
 
-from support.fakes import describe
 from support.stories import replying, requests_of, spans
 
 
@@ -44,23 +42,21 @@ def test_the_summary_rolls_and_the_nearest_turn_is_recalled(watched, thread):
     assert "number 3" in last
 
 
-def two_green_stretches(request):
-    labels = re.findall(r"\[(E\d+)\] frame, 0:(?:06|30) to", request.text)
-    return {"evidence": labels or ["E1"], "status": "answered", "text": "Twice.", "count": 2}
-
-
-@pytest.mark.parametrize("profile", ["capable", "small"])
 @pytest.mark.parametrize(("which", "start"), [("first", 6), ("second", 30), ("last", 30)])
-def test_the_second_one_is_the_second_that_was_cited(watched, thread, profile, which, start):
-    def plan(request):  # A model that repeats the ordinal must not count twice.
-        return describe(request) | ({"ordinal": 2} if " one" in request.text[-80:] else {})
-
-    video = watched(replying(Verdict=two_green_stretches, Plan=plan), profile)
+def test_the_second_one_is_the_second_that_was_cited(watched, thread, which, start):
+    video = watched(profile="small")
     listed = video.ask("How often does a green square appear?", thread=thread)
     assert sorted(citation.start for citation in listed.citations) == [6, 30]
     contract = video.ask(f"Where is the {which} one?", thread=thread).contract
     assert (contract.start, contract.ordinal) == (start, 0)
     assert (contract.start, contract.end) in spans(listed.citations)
+
+
+def test_a_capable_planner_is_told_where_the_last_answer_began_and_ended(watched, thread):
+    verdict = {"evidence": ["frame@7.9-frame@13.1"], "status": "answered", "text": "Then."}
+    video = watched(replying(Verdict=verdict))
+    video.ask("When is it green?", thread=thread)
+    assert "It cited 7.9-13.1 s." in plan_text(video, "And after that?", thread=thread)
 
 
 def test_a_pronoun_points_at_the_last_subject_and_a_new_question_does_not(watched, thread):

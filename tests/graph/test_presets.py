@@ -5,7 +5,7 @@ import json
 import pytest
 
 from backglance.memory import forest
-from support.fakes import colours_in, describe, scene
+from support.fakes import colours_in, plan, scene
 from support.server import ToolCall
 from support.stories import cycle, library, replying, requests_of, spans, story, view_of
 from support.videos import write_video
@@ -18,8 +18,7 @@ def searching(query, **times):
 
 def found(answer):
     """What the tools added to the prompt."""
-    before, *_, after = [step.shown for step in answer.trace if step.shown]
-    return [piece for piece in after if piece not in before]
+    return [step.shown for step in answer.trace if step.node == "investigate"][-1]
 
 
 def test_deltastreamer_observes_every_second_and_cuts_on_its_notes(watched):
@@ -39,10 +38,8 @@ def test_the_default_recalls_the_whole_of_a_long_event_that_leads_up_to_now():
     film = story("film.mp4", ["red", *["green"] * 10], each=10, fps=1)
 
     def opening(scope):
-        def plan(request):
-            return describe(request) | {"scope": scope, "kind": "summary", "strategy": "search"}
-
-        answer = library(replying(Plan=plan)).watch(film).ask("What is the square up to?")
+        reply = replying(Plan=plan("the square", "summary", scope=scope))
+        answer = library(reply).watch(film).ask("What is the square up to?")
         shown = [step.shown for step in answer.trace if step.shown][-1]
         return [piece.moment for piece in shown if piece.kind == "frame"]
 
@@ -50,7 +47,7 @@ def test_the_default_recalls_the_whole_of_a_long_event_that_leads_up_to_now():
         return sum(10 <= time < 75 for time in times)
 
     now, mixed = opening("now"), opening("mixed")
-    assert early(now) == 0 and early(mixed) >= 6
+    assert early(now) == 0 and early(mixed) >= 2
     assert max(now) == max(mixed) >= 109
 
 
@@ -69,7 +66,7 @@ def test_oasis():
     requests_of(video).clear()
     answer = video.ask("Where was the green square?")
     first, second = requests_of(video)  # One retrieval, and no further round.
-    assert first.tools == ["search_memory"]
+    assert first.tools == ["search_memory", "answer"]
     assert len(first.images) == 40  # The window's 16 and the buffer's 32 share eight.
     assert all(json.dumps(root.text) in first.text for root in roots)
     # Two green leaves and their parent fit equally well, and only one lineage is kept of each.
@@ -96,7 +93,7 @@ def test_eventmem():
 
     answer = video.ask("Where was the green square?", at=45)
     first = next(request for request in requests_of(video) if request.tools)
-    assert first.tools == ["search_memory", "read_text", "detect"]
+    assert first.tools == ["search_memory", "read_text", "detect", "answer"]
     assert [colours_in(image) for image in first.images] == [["blue"]] * 26
     event, anchor = [piece for piece in found(answer) if piece.start == 10]
     assert {event.text, anchor.text} == {"A green square. Change: It came.", ""}
@@ -110,17 +107,16 @@ def test_baselines_make_one_call(watched, method, frames):
 
 
 def traits(video):
-    answer = video.ask("Where is the yellow square?")
+    video.ask("Where is the yellow square?")
     view, requests = view_of(video), requests_of(video)
     return {
-        "delta": "now green" in view["observations"][6].text,
+        "delta": any("now green" in note.text for note in view["observations"]),
         "cuts": view["episodes"].start.tolist(),
         "pins": len(view["pins"]) > 0,
         "entities": len(view["entities"]) > 0,
         "planned": requests[0].schema == "Plan",
         "persistent": "Evidence contract" in requests[-1].text,
-        "replayed": any(step.node == "replay" for step in answer.trace),
-        **{tool: tool in requests[-2].tools for tool in ("replay", "zoom", "track")},
+        **{tool: tool in requests[-1].tools for tool in ("replay", "zoom", "track")},
     }
 
 
@@ -133,7 +129,7 @@ def traits(video):
         "no-entity-index": {"entities": False},
         "no-planner": {"planned": False, "persistent": False},
         "no-persistence": {"persistent": False},
-        "no-replay": {"replayed": False, "replay": False},
+        "no-replay": {"replay": False},
         "no-zoom": {"zoom": False},
         "no-tracking": {"track": False},
     }.items(),

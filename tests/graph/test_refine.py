@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from support.fakes import colours_in
-from support.stories import replying, requests_of, stored
+from support.fakes import colours_in, plan
+from support.stories import library, replying, requests_of, stored, story
 
 QUESTION = "What does the blue square do?"
 
@@ -22,11 +22,12 @@ AGENTS = {
     "Inspection": lambda r: {"nodes": blue(r), "instruction": "Look.", "transcript": blue(r)},
     "Update": lambda r: {"rewrites": [{"node": n, "text": f"Refined {n}."} for n in nodes(r)]},
     "Decision": lambda r: {"descend": blue(r)},
+    "Verdict": {"evidence": ["event@12.0"], "status": "answered", "text": "It jumps."},
 }
 
 
 def steps(answer):
-    return [step.tool for step in answer.trace if step.node == "refine"]
+    return [step.tool for step in answer.trace if step.node == "refine" and "." in step.tool]
 
 
 def test_three_agents_refine_a_copy_that_a_separate_call_answers_from(watched):
@@ -82,6 +83,11 @@ def test_a_small_model_descends_by_similarity_and_answers_from_the_outline(watch
     assert "A blue square." in answering.text and not answering.images
 
 
-def test_the_default_method_refines_only_broad_questions(watched):
-    assert steps(watched().ask("Summarise the video."))
-    assert not steps(watched().ask(QUESTION))
+def test_the_default_method_refines_only_an_overview_of_a_long_range(watched):
+    overview, long = (
+        replying(Plan=plan("all", strategy="overview")),
+        story("a.mp4", ["red"], 300, fps=1),
+    )
+    assert steps(library(overview).open(long).ask("Summarise the video.", quick=True))
+    assert not steps(library().open(long).ask(QUESTION, quick=True))
+    assert not steps(watched(overview).ask("Summarise the video."))

@@ -1,12 +1,16 @@
 import pytest
 
-from backglance.graph.anchors import span_in
+from backglance.graph.amounts import span_in
 from backglance.graph.choices import letter, match, quoted_share
-from backglance.graph.rules import draft
+from backglance.graph.small import rules
 from backglance.memory.records import Span
 from support.fakes import fake_models
+from support.questions import named_in
 
-NOW = 900.0
+
+def draft(question):
+    named, rest = named_in(question)
+    return rules.draft(rest, named and named.span)
 
 
 @pytest.mark.parametrize(
@@ -34,7 +38,7 @@ NOW = 900.0
     ],
 )
 def test_the_kind_follows_from_the_grammar(question, kind):
-    assert draft(question, NOW).kind == kind
+    assert draft(question).kind == kind
 
 
 @pytest.mark.parametrize(
@@ -54,11 +58,14 @@ def test_the_kind_follows_from_the_grammar(question, kind):
         ("what happened from 0:30 to 0:10", (10, 30)),
         ("is the cup at 0:05 the same as at 0:27", (3, 29)),
         ("who came after 1:00 but before 2:00", (60, 120)),
+        ("how many cars in the first half?", (0, 450)),
+        ("who came in the last third of the video", (600, 900)),
+        ("who scored in the second half of the match", (None, None)),
         ("is the 3 on the door red", (None, None)),
     ],
 )
 def test_code_resolves_times(question, span):
-    contract = draft(question, NOW)
+    contract = draft(question)
     assert (contract.start, contract.end) == span
 
 
@@ -76,16 +83,16 @@ def test_code_resolves_times(question, span):
     ],
 )
 def test_the_subject_is_the_thing_that_may_be_missing(question, subject):
-    assert draft(question, NOW).subject == subject
+    assert draft(question).subject == subject
 
 
 def test_setting_anchor_and_ordinal_are_parted_from_the_target():
-    contract = draft("In the kitchen, what did he pick up after he sat down?", NOW)
+    contract = draft("In the kitchen, what did he pick up after he sat down?")
     assert (contract.setting, contract.target) == ("the kitchen", "he pick up")
     assert (contract.relation, contract.anchor) == ("after", "he sat down")
-    assert draft("what is on the shelf in the garage clip", NOW).setting == "garage clip"
-    assert draft("what is on the shelf in this video", NOW).setting == ""
-    assert draft("when did the dog bark the second time", NOW).ordinal == 2
+    assert draft("what is on the shelf in the garage clip").setting == "garage clip"
+    assert draft("what is on the shelf in this video").setting == ""
+    assert draft("when did the dog bark the second time").ordinal == 2
 
 
 @pytest.mark.parametrize(
@@ -98,7 +105,7 @@ def test_setting_anchor_and_ordinal_are_parted_from_the_target():
     ],
 )
 def test_scope(question, scope):
-    assert draft(question, NOW).scope == scope
+    assert draft(question).scope == scope
 
 
 def test_an_option_may_name_a_span_in_either_form():

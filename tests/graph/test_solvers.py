@@ -1,12 +1,13 @@
-"""The contract's default steps, which decide for a small model and propose to a capable one."""
+"""The contract's default steps, which decide for a small model."""
 
 import math
-import re
+from functools import wraps
 
 import pytest
+from langchain_core.tools import StructuredTool
 
 from support.fakes import scene
-from support.stories import library, replying, requests_of, sentences, story
+from support.stories import library, replying, sentences, story
 from support.videos import write_video
 
 STORY = ["", "red", "", "green", "", "red", "", "blue", "", "red", ""]  # Four seconds each.
@@ -134,13 +135,29 @@ def test_direction_comes_from_the_track(tmp_path, way, start):
     )
 
 
-def test_a_capable_model_gets_the_proposal_with_its_frames_and_has_the_last_word(visits):
-    video = library().watch(visits)
-    answer = video.ask("how many times does a red square appear")
-    (request,) = requests_of(video, "Verdict")
-    assert 'proposes: "3: at 0:04 to 0:08, 0:20 to 0:24, 0:36 to 0:40."' in request.text
-    assert all(f"frame, {span}" in request.text for span in ("0:04 to 0:08", "0:36 to 0:40"))
-    assert answer.count is None
+def test_each_tool_that_the_trace_names_was_invoked(video, monkeypatch):
+    invoked, run = [], StructuredTool._run
+
+    @wraps(run)
+    def noting(tool, *arguments, **named):
+        invoked.append(tool.name)
+        return run(tool, *arguments, **named)
+
+    monkeypatch.setattr(StructuredTool, "_run", noting)
+    questions = [
+        "how many red squares came",
+        "which way does the blue square go",
+        "what is written",
+    ]
+    named = [step.tool for text in questions for step in video.ask(text).trace if step.tool]
+    assert named == invoked and {"list_occurrences", "detect", "track", "read_text"} == set(named)
+
+
+def test_a_small_models_words_are_kept_whole(visits):
+    text = "Prof. Lee flips it after 3 minutes."
+    reply = replying(text=lambda request: None if request.body.get("logprobs") else text)
+    video = library(reply, "small").open(visits)
+    assert video.ask("why is the red square there", quick=True).text == text
 
 
 @pytest.fixture(scope="module")
@@ -163,30 +180,6 @@ def test_a_scan_covers_every_scene(scenes):
     assert (
         video.ask("when does the red square appear the 5th time").text == "I found it only 3 times."
     )
-
-
-def test_a_capable_model_counts_more_than_one_prompt_can_show(tmp_path):
-    path = story(tmp_path / "many.mp4", ["red", ""] * 30, each=2, fps=1)
-    answer = library().watch(path).ask("how many times does a red square appear")
-    assert (answer.count, len(answer.citations), answer.status) == (30, 30, "answered")
-
-
-@pytest.mark.parametrize(
-    ("question", "status"), [("is there a dog", "not_found"), ("what is said of dogs", "unsure")]
-)
-def test_a_capable_models_no_stands_only_after_a_scan(visits, question, status):
-    verdict = {"evidence": [], "status": "not_found", "text": "There is none."}
-    video = library(replying(Verdict=verdict), home=visits.parent / "home").watch(visits)
-    assert video.ask(question).status == status
-
-
-def test_what_a_capable_model_reads_survives_and_its_own_times_do_not(visits):
-    text = 'Gate E45 shows "10:45" [E1] (12.5 s), at 3:33.'
-    verdict = {"evidence": [], "status": "answered", "text": text}
-    video = library(replying(Verdict=verdict), home=visits.parent / "home").watch(visits)
-    answer = video.ask("what does the clock show")
-    assert re.fullmatch(r'Gate E45 shows "10:45" \[[\d: to]+\]\.', answer.text)
-    assert len(answer.citations) == 1
 
 
 def test_mentions_are_counted_in_speech(video):

@@ -1,7 +1,9 @@
 """Deterministic stand-ins for the models, which understand coloured squares on grey."""
 
 import json
+import re
 import zlib
+from itertools import groupby, pairwise
 
 import cv2
 import numpy as np
@@ -112,28 +114,89 @@ class Detector:
         return found
 
 
+def frames_of(request):
+    """The colours in each labelled frame of a request."""
+    return {
+        re.findall(r"\w+@[\d.#]+", heading)[-1]: colours_in(image)
+        for heading, image in pairwise(request.parts)
+        if not isinstance(image, str)
+    }
+
+
+def question_in(request):
+    return re.search(r"Question: (.*)", request.text)[1]
+
+
+def plan(target, kind="look", medium="picture", **more):
+    return {"parts": [{"target": target, "kind": kind, "medium": medium}], **more}
+
+
+def _observation(seen):
+    now = seen[-1]
+    return {
+        "scene": f"A {' and a '.join(now)} square." if now else "An empty room.",
+        "objects": [f"{colour} square" for colour in now],
+        "delta": "no change" if seen[0] == now else f"now {' '.join(now) or 'empty'}",
+    }
+
+
+def _window(request):
+    seen = [colours_in(image) for image in request.images]
+    row = seen if "Before:" in request.text else [[], *seen]
+    events = [
+        {"frame": number, "action": f"A {colour} square comes."}
+        for number, (before, now) in enumerate(pairwise(row), 1)
+        for colour in now
+        if colour not in before
+    ]
+    return _observation(seen) | {"events": events[:8], "actors": _observation(seen)["objects"]}
+
+
+def _sightings(request):
+    """Each run of frames that shows a colour which the question names."""
+    wanted = {colour for colour in COLOURS if colour in question_in(request)}
+    frames = [
+        (int(re.findall(r"(\d+) \([\d.]+ s\):", heading)[-1]), wanted & set(colours_in(image)))
+        for heading, image in pairwise(request.parts)
+        if not isinstance(image, str)
+    ]
+    runs = [(seen, list(run)) for seen, run in groupby(frames, key=lambda pair: pair[1]) if seen]
+    return [{"first": run[0][0], "last": run[-1][0], "what": " ".join(seen)} for seen, run in runs]
+
+
+def verdict(request):
+    """It names the colours in its frames, and cites one that shows what the question names."""
+    frames = frames_of(request)
+    named = [
+        label for label, seen in frames.items() if any(c in question_in(request) for c in seen)
+    ]
+    labels = named or list(frames)[::-1] or re.findall(r"^\w+@[\d.]+", request.text, re.MULTILINE)
+    every = list(dict.fromkeys(colour for colours in frames.values() for colour in colours))
+    text = f"A {' and a '.join(every)} square." if every else "An empty room."
+    return {"evidence": labels[:1], "status": "answered", "text": text, "choice": "A"}
+
+
 def describe(request):
     """A model that sees the squares: a valid reply to every request that the product makes."""
     seen = [colours_in(image) for image in request.images]
     seen = seen[1:] if request.text.startswith("Before the event:") else seen
-    now = seen[-1] if seen else []
     every = list(dict.fromkeys(colour for colours in seen for colour in colours))
     sentence = f"A {' and a '.join(every)} square." if every else "An empty room."
     match request.schema:
         case "Observation":
-            return {
-                "scene": f"A {' and a '.join(now)} square." if now else "An empty room.",
-                "objects": [f"{colour} square" for colour in now],
-                "delta": "no change" if seen[0] == now else f"now {' '.join(now) or 'empty'}",
-            }
+            return _observation(seen)
+        case "WindowObservation":
+            return _window(request)
         case "EpisodeSummary":
             return {"summary": sentence}
         case "Plan":
-            return json.loads(request.text.split("which you may correct: ")[1].split("\n")[0]) | {
-                "answerability": "likely"
-            }
+            asked = question_in(request)
+            waiting = asked.lower().startswith("tell me when")
+            return plan(asked, scope="future" if waiting else "now" if " now" in asked else "past")
+        case "ScanReport":
+            return {"sightings": _sightings(request)}
         case "Verdict":
-            return {"evidence": ["E1"], "status": "answered", "text": sentence, "choice": "A"}
+            return verdict(request)
         case "Inspection":
             return {"nodes": [], "instruction": "Look."}
         case "Update":
@@ -148,7 +211,7 @@ def describe(request):
             return "Yes" if asked and set(asked) <= set(every) else "No"
         options = [line for line in request.text.splitlines() if line[1:3] == ". "]
         return next((line[0] for line in options if any(c in line.lower() for c in every)), "A")
-    return "done" if request.tools else sentence
+    return ToolCall("answer", verdict(request)) if "answer" in request.tools else sentence
 
 
 class Scripted(BaseChatModel):

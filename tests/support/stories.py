@@ -11,6 +11,7 @@ from backglance.memory.memory import LAYERS
 from backglance.memory.records import Entry, Record, record_id
 from backglance.memory.view import View
 from support.fakes import COLOURS, Meanings, describe, fake_models, scene
+from support.server import ToolCall
 from support.videos import SOUND_RATE, write_video
 
 NAMES = {"capable": "fake-27b", "small": "fake-500m"}
@@ -47,6 +48,7 @@ def library(reply=describe, profile="capable", **settings):
 
 def replying(**by_schema):
     """`describe`, but for these schemas. `tools` and `text` name the calls that have none.
+    A `Verdict` is also given through the `answer` tool, where `tools` has nothing to call.
 
     A value is a reply, or a function of the request; None leaves it to `describe`.
     """
@@ -54,6 +56,8 @@ def replying(**by_schema):
     def reply(request):
         chosen = by_schema.get(request.schema or ("tools" if request.tools else "text"))
         chosen = chosen(request) if callable(chosen) else chosen
+        if chosen is None and request.tools and (given := by_schema.get("Verdict")):
+            return ToolCall("answer", given(request) if callable(given) else given)
         return describe(request) if chosen is None else chosen
 
     return reply

@@ -8,7 +8,7 @@ import pytest
 from backglance.api import Backglance
 from backglance.models.ocr import Line
 from backglance.settings import load_settings
-from support.fakes import colours_in, fake_models, scene
+from support.fakes import colours_in, fake_models, frames_of, scene
 from support.server import FakeServer, ToolCall
 from support.stories import library, replying, sentences
 from support.videos import write_video
@@ -56,15 +56,15 @@ def test_replay_sends_images_after_the_tool_messages(film):
     talk = Talk(film, calls)
     assert talk.roles == ["user", "assistant", "tool", "tool", "user"]
     assert [colours_in(image) for image in talk.images] == [["red"], ["green"]]
-    assert f"[{talk.results[0].split()[-1][:-1]}] frame, 0:07 (7.5 s)" in talk.verdict.text
+    assert frames_of(talk.verdict)["frame@7.5"] == ["green"]
     assistant, *results = talk.requests[-1].messages[1:4]
     assert [c["id"] for c in assistant["tool_calls"]] == [m["tool_call_id"] for m in results]
 
 
 def test_zoom_is_cut_from_the_full_resolution(film):
     (close,) = Talk(film, ToolCall("zoom", {"time": 1, "box": STRIPES})).images
-    assert close.shape[:2] == (36, 64)  # A twentieth of 1280 by 720, though frames go at 1024.
-    assert "".join("#" if level > 128 else "." for level in close[9, :, 0]) == "..##" * 16
+    assert max(close.shape) == 448  # 96 by 72 pixels, enlarged so that a model can see them.
+    assert np.count_nonzero(np.diff(close[168, :, 0] > 128)) >= 44  # Frames at 1024 blur them.
 
 
 def test_read_text_reads_the_box(film):
@@ -73,7 +73,7 @@ def test_read_text_reads_the_box(film):
 
     calls = [ToolCall("read_text", {"time": 1, "box": STRIPES}), ToolCall("read_text", {"time": 2})]
     talk = Talk(film, calls, reader=reader)
-    assert '(1.0 s): "64 wide"' in talk.text and '(2.0 s): "1280 wide"' in talk.text
+    assert 'text@1.0: "64 wide"' in talk.text and 'text@2.0: "1280 wide"' in talk.text
 
 
 def test_detect_and_track(film):
@@ -83,7 +83,7 @@ def test_detect_and_track(film):
         ToolCall("track", {"start": 2, "end": 8, "name": "red thing"}),
     ]
     green, red, path = Talk(film, calls).results
-    (box,) = json.loads(green.removeprefix("1 found, at ").partition(". See")[0])
+    (box,) = json.loads(green.removeprefix("1 found, at ")[:-1])
     assert box == pytest.approx([203, 11, 400, 361], abs=4)
     assert red.startswith("0 found")
     assert "down" in path and "lost at 6." in path and "Track 2" not in path
@@ -93,19 +93,19 @@ def test_search_transcript_and_occurrences(film):
     searched = Talk(film, ToolCall("search_memory", {"query": "green square", "end": 11}))
     assert '"A green square.' in searched.text
     heard = Talk(film, ToolCall("transcript", {"start": 5, "end": 9}))
-    assert heard.results == ["All that was said. See E2."]
-    assert '[E2] speech, 0:07 to 0:08 (7.5 s): "tone3 tone4"' in heard.verdict.text
+    assert heard.results == ["All that was said."]
+    assert 'speech@7.0 to 8.0: "tone3 tone4"' in heard.verdict.text
     listed = Talk(film, ToolCall("list_occurrences", {"description": "red square"}))
-    assert listed.results[0].startswith("2 candidates")
-    assert "frame, 0:00 to 0:0" in listed.text and "frame, 0:12 to 0:17" in listed.text
+    assert listed.results == ["2 candidates: 0.0-6.0 s, 12.0-17.5 s."]
+    assert [colours_in(image) for image in listed.images] == [["red"], ["red"]]
 
 
 def test_times_are_clamped_to_the_question(film):
     later = {"start": 18, "end": 1e9, "time": 19, "box": [0, 0, 1000, 1000], "name": "blue"}
     later |= {"query": "blue square", "description": "blue square"}
-    calls = [ToolCall(name, later) for name in Talk(film).requests[0].tools]
-    talk = Talk(film, calls[:3], calls[3:6], calls[6:])
-    assert len(talk.results) == 8 and not any("Wrong" in result for result in talk.results)
+    calls = [ToolCall(name, later) for name in Talk(film).requests[0].tools[:-1]]
+    talk = Talk(film, calls[:3], calls[3:6], calls[6:9], calls[9:])
+    assert len(talk.results) == 10 and not any("Wrong" in result for result in talk.results)
     assert not any("blue" in colours_in(image) for image in talk.verdict.images)
     assert "tone5" not in talk.verdict.text
     assert max(piece.end for step in talk.answer.trace for piece in step.shown) == AT
@@ -120,7 +120,7 @@ def test_times_are_clamped_to_the_question(film):
         (ToolCall("replay", {"start": 0, "end": 9, "count": 500}), "count: Input should be less"),
         (ToolCall("replay", {"start": "nan", "end": 9}), "start: Input should be a finite"),
         (ToolCall("zoom", {"time": 1, "box": [500, 500, 400, 600]}), "The box is empty"),
-        (ToolCall("replay", {"start": 9, "end": -9, "lens": "x"}), "Frames follow"),
+        (ToolCall("replay", {"start": 9, "end": -9, "reader": "x"}), "Frames follow"),
     ],
 )
 def test_a_bad_call_is_told_what_to_fix(film, call, advice):
@@ -147,7 +147,14 @@ def test_a_model_that_only_repeats_its_calls_is_stopped(film):
     assert len(talk.requests) == 3
 
 
-def test_frames_stop_at_the_budget(film):
-    talk = Talk(film, [ToolCall("replay", {"start": s, "end": s + 3, "count": 12}) for s in (0, 3)])
-    assert "no room" in talk.results[-1]
-    assert len(talk.verdict.images) == 28  # Half of 32,768 tokens, at 576 a frame.
+def test_what_has_no_room_is_said_and_cannot_be_cited(film):
+    rounds = [ToolCall("replay", {"start": s, "end": s + 3, "count": 16}) for s in range(0, 12, 3)]
+    talk = Talk(film, *rounds)
+    assert len(talk.verdict.images) == 64
+    assert "no room for 3 more" in talk.verdict.text
+    assert sum(p.kind == "frame" for s in talk.answer.trace[2:] for p in s.shown) == 64
+
+
+def test_calls_beyond_a_turns_three_are_told_so(film):
+    talk = Talk(film, [ToolCall("transcript", {"start": 0, "end": end}) for end in range(4)])
+    assert talk.results[3].startswith("Skipped")

@@ -39,10 +39,11 @@ def greedy(request):
         ToolCall("search_memory", {"query": "a bright square", "start": 0, "end": 66}),
         ToolCall("replay", {"start": 40, "end": 60}),
         ToolCall("transcript", {"start": 40, "end": 60}),
+        ToolCall("scan", {"start": 40, "end": 60}),
         ToolCall("detect", {"time": 50, "name": "square"}),
     ]
-    first_round = len(request.messages) == 1
-    return [call for call in calls if call.name in request.tools] if first_round else "done"
+    done = sum(message["role"] == "tool" for message in request.messages)
+    return [call for call in calls if call.name in request.tools][done : done + 3] or None
 
 
 def asked(video):

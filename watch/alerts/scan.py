@@ -10,8 +10,8 @@ from pydantic import BaseModel
 from backglance.errors import ModelError
 from backglance.memory.records import Span
 from backglance.memory.view import View
-from backglance.models.chat import Part, user
-from backglance.prompts import render
+from backglance.models.chat import user
+from backglance.prompts import compose
 from backglance.video.clock import clock
 from backglance.video.live.sources import Camera, LiveSource
 from backglance.video.source import FootageGone, Gap, Source
@@ -162,10 +162,11 @@ def confirm(run: WatchRun, trigger: Trigger, cue: Cue) -> float:
         frames = source.frames_at([*(second for second in earlier if second >= 0), cue.time], size)
     except FootageGone:
         frames = source.frames_at([cue.time], size)
-    parts: list[Part] = []
-    for frame in frames[:-1]:
-        parts += ["Earlier frame:", frame.image]
-    parts += ["Current frame:"] * bool(parts) + [frame.image for frame in frames[-1:]]
-    name = "alert" if trigger.rules.earlier else "alert_brief"
-    question = render(name, condition=trigger.target, written=cue.written, said=cue.said)
-    return run.models.chat.odds([user(*parts, question)], ["Yes", "No"])[0]
+    prompt = compose(
+        "alert" if trigger.rules.earlier else "alert_brief",
+        images=[frame.image for frame in frames],
+        condition=trigger.target,
+        written=cue.written,
+        said=cue.said,
+    )
+    return run.models.chat.odds([user(*prompt)], ["Yes", "No"])[0]

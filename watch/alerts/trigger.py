@@ -8,10 +8,13 @@ from backglance.watch.alerts.screening import Cue
 
 FAINT = -12.0  # A fit below this has nothing of the condition in it.
 _NEVER = Cue(-math.inf, -math.inf)
+_TELL_ME, _WHEN = (
+    r"(?:tell|let|alert|notify|warn) me (?:know )?",
+    r"whenever|when|if|as soon as|once",
+)
+WAITING = re.compile(rf"^(?:please )?{_TELL_ME}(?:{_WHEN})\b ?", re.IGNORECASE)
 _ASKING = re.compile(
-    r"^(?:please )?(?:(?:tell|let|alert|notify|warn) me (?:know )?)?"
-    r"(?:whenever|when|if|as soon as|once) |,? (?:please )?output\b.*$|[.?!]+$",
-    re.IGNORECASE,
+    rf"^(?:please )?(?:{_TELL_ME})?(?:{_WHEN}) |,? (?:please )?output\b.*$|[.?!]+$", re.IGNORECASE
 )
 
 

@@ -42,8 +42,8 @@ def hear(run: WatchRun) -> None:
 
 def open_speech(run: WatchRun, view: View) -> list[Entry]:
     """What was said by the view's time but is not in it yet: the sentence that is still open."""
-    mark = run.memory.mark("speech")
-    if not run.hearing or (mark.ended_at is not None and mark.through <= view.at):
+    mark, reach = run.memory.mark("speech"), min(view.at, view.written["speech"])
+    if not run.hearing or (mark.ended_at is not None and mark.through <= reach):
         return []
     subtitles = run.source.subtitles()
     start = max(view.at - WINDOW - 1, view.since, view["speech"].end.max(initial=0.0))

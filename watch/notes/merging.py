@@ -1,4 +1,4 @@
-"""Growing the event forest. It trails the notes as a track of its own, so it holds up nothing."""
+"""Growing the event forest. It trails the notes as a writer of its own, so it holds up nothing."""
 
 from backglance.errors import ModelError, ModelUnavailableError
 from backglance.memory import forest
@@ -6,7 +6,6 @@ from backglance.memory.records import Entry, Record, Watermark, record_id
 from backglance.memory.words import shorten
 from backglance.models.chat import user
 from backglance.prompts import render
-from backglance.prompts.times import without_times
 from backglance.watch.notes.summaries import TOKENS_A_WORD
 from backglance.watch.run import Batcher, WatchRun
 
@@ -64,6 +63,9 @@ def _retold(run: WatchRun, first: Record, second: Record) -> str:
     if not (first.text and second.text):  # The model would invent the missing half.
         return ""
     words = run.config.summary_words
+    together = f"{first.text} {second.text}"
+    if run.config.windows and len(together.split()) <= words:  # Nothing to condense.
+        return together
     request = [user(render("merge", first=first.text, second=second.text, words=words))]
     try:
         text = run.models.chat.text(request, max_tokens=int(words * TOKENS_A_WORD), background=True)
@@ -71,4 +73,4 @@ def _retold(run: WatchRun, first: Record, second: Record) -> str:
         raise
     except ModelError:
         return ""
-    return without_times(text)
+    return text

@@ -1,23 +1,24 @@
-"""DeltaStreamer's observer: two frames and a snapshot in, scene and delta out."""
+"""The observer: frames in, scene and delta out. It sees a window, two frames, or one."""
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from backglance.errors import ModelError, ModelUnavailableError
 from backglance.memory.novelty import HISTORY, NO_CHANGE, is_change, salience
 from backglance.memory.records import Record, record_id
 from backglance.memory.snapshot import note_line
 from backglance.memory.words import FUNCTION_WORDS, terms
-from backglance.models.chat import Part, user
-from backglance.prompts import render
-from backglance.prompts.notes import Observation
-from backglance.prompts.times import without_times
+from backglance.models.chat import user
+from backglance.prompts import compose, render
+from backglance.prompts.notes import Observation, WindowObservation
+from backglance.video.images import Image, shrink_area
 from backglance.video.source import FootageGone
-from backglance.watch.notes.schedule import Moment
+from backglance.watch.notes.schedule import FRAME_PIXELS, WINDOW_FRAMES, Moment
 from backglance.watch.run import WatchRun
 
 SKIPPED = "skipped to keep up with the live source"
-CAPTION_TOKENS, OBSERVATION_TOKENS = 32, 600
+CAPTION_TOKENS, OBSERVATION_TOKENS = 32, 800
 
 
 def observe(
@@ -27,28 +28,31 @@ def observe(
     blank = Record(
         id=record_id("observations", moment.time),
         layer="observations",
-        start=moment.time,
+        start=moment.times[0],
         end=moment.time,
         known_at=moment.known_at,
-        children=[record_id("frames", moment.time)] if run.config.glance else [],
-        data={"previous": previous},
+        children=[record_id("frames", time) for time in moment.times if run.config.glance],
+        data={"previous": previous, "frames": list(moment.times)},
     )
     if run.is_late(moment.known_at):
         return blank.failed(SKIPPED)
     try:
-        if run.config.structured:
-            seen = _describe(run, moment.time, previous, notes)
+        if run.config.windows:
+            fields = _describe_window(run, moment.times, previous, notes)
+        elif run.config.structured:
+            fields = _describe_pair(run, moment.time, previous, notes)
         else:
-            seen = Observation(scene=caption(run, moment.time))
+            fields = Observation(scene=caption(run, moment.time)).model_dump()
     except ModelUnavailableError:
         raise
     except (ModelError, FootageGone) as error:
         return blank.failed(str(error))
-    return blank.model_copy(update={"data": blank.data | seen.model_dump()})
+    return blank.model_copy(update={"data": blank.data | fields})
 
 
 def caption(run: WatchRun, time: float) -> str:
     image = run.source.frames_at([time], run.config.frame_size)[0].image
+    image = shrink_area(image, FRAME_PIXELS) if run.config.windows else image
     request = [user(image, render("caption"))]
     text = run.models.chat.text(request, max_tokens=CAPTION_TOKENS, background=True)
     return re.split(r"(?<=[.!?])\s", text.strip())[0]
@@ -69,26 +73,65 @@ def weighed(run: WatchRun, observation: Record, earlier: Sequence[Record]) -> Re
     if run.config.structured:
         parts += [", ".join(fields["actors"] + fields["objects"]), *fields["text"]]
     sentences = (part.strip().rstrip(".") for part in parts if part.strip())
-    text = without_times(". ".join(dict.fromkeys(sentences)), " ".join(fields["text"]))
+    text = ". ".join(dict.fromkeys(sentences))
     return observation.model_copy(update={"text": f"{text or 'Nothing to note'}.", "data": fields})
 
 
-def _describe(
-    run: WatchRun, time: float, previous: float | None, notes: Sequence[Record]
-) -> Observation:
-    size = run.config.frame_size
-    images = {} if previous is None else run.images([previous, time], size)
-    current = images.pop(time) if time in images else run.source.frames_at([time], size)[0].image
-    # Stable text comes first, for the server's prefix cache.
-    parts: list[Part] = [
-        render("observe", notes=list(map(note_line, notes)), delta=run.config.delta)
-    ]
-    for then, image in images.items():
-        parts += [f"Previous frame, {time - then:.1f} s earlier:", image]
-    parts += ["Current frame:" if images else "Current frame, with none before it:", current]
-    return run.models.chat.parse(
-        [user(*parts)], Observation, max_tokens=OBSERVATION_TOKENS, background=True
+def _describe_window(
+    run: WatchRun, times: Sequence[float], previous: float | None, notes: Sequence[Record]
+) -> dict[str, Any]:
+    before, images = _images(run, times, previous)
+    # A window costs the same at most, so fewer frames are larger.
+    pixels = FRAME_PIXELS * (WINDOW_FRAMES + 1) / (len(times) + 1)
+    prompt = compose(
+        "observe_window",
+        delta=run.config.delta,
+        present=_present(notes),
+        before=[shrink_area(image, pixels) for image in before.values()],
+        frames=[(time - times[0], shrink_area(image, pixels)) for time, image in images.items()],
     )
+    seen = run.models.chat.parse(
+        [user(*prompt)], WindowObservation, max_tokens=OBSERVATION_TOKENS, background=True
+    )
+    shown = list(images)
+    return seen.model_dump(exclude={"events"}) | {
+        "actions": [event.action for event in seen.events],
+        "times": [shown[min(max(event.frame, 1), len(shown)) - 1] for event in seen.events],
+    }
+
+
+def _describe_pair(
+    run: WatchRun, time: float, previous: float | None, notes: Sequence[Record]
+) -> dict[str, Any]:
+    before, images = _images(run, [time], previous)
+    prompt = compose(
+        "observe",
+        delta=run.config.delta,
+        notes=list(map(note_line, notes)),
+        present=_present(notes),
+        before=[(time - then, image) for then, image in before.items()],
+        current=images[time],
+    )
+    return run.models.chat.parse(
+        [user(*prompt)], Observation, max_tokens=OBSERVATION_TOKENS, background=True
+    ).model_dump()
+
+
+def _images(
+    run: WatchRun, times: Sequence[float], previous: float | None
+) -> tuple[dict[float, Image], dict[float, Image]]:
+    """The previous frame, if there is one, and the frames at these times."""
+    earlier = [] if previous is None else [previous]
+    images = run.images([*earlier, *times], run.config.frame_size)
+    before = {time: images.pop(time) for time in earlier if time in images}
+    if not images:
+        raise FootageGone("Its footage is gone.")
+    return before, images
+
+
+def _present(notes: Sequence[Record]) -> list[str]:
+    """Who the newest note says is there."""
+    return list(notes[-1].data.get("actors", [])) if notes else []
 
 
 def _from_caption(scene: str, previous: str) -> dict[str, object]:

@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
+from backglance.memory.records import Record
 from backglance.memory.view import Table
 from backglance.watch.config import WatchConfig
 
@@ -11,10 +14,20 @@ LAG = 40
 URGENT_SPACING = 2.0
 URGENT_ALLOWANCE = 1.5  # Cuts and brief events may raise the rate by this much over a minute.
 
+WINDOW, WINDOW_FRAMES = 10.0, 7  # Seconds of change that one call observes, and from how many.
+FRAME_PIXELS = 448 * 256
+# Each window is told who was there in the one before, and so has to wait for it. After this many
+# the list starts afresh, which lets the calls of a long recording overlap.
+CHAIN = 6
+
 
 class Moment(NamedTuple):
-    time: float
+    times: tuple[float, ...]  # The frames to observe.
     known_at: float
+
+    @property
+    def time(self) -> float:
+        return self.times[-1]
 
 
 class Schedule:
@@ -23,12 +36,16 @@ class Schedule:
     def __init__(self, config: WatchConfig, frames: Table, observations: Table) -> None:
         self._config, self._frames = config, frames
         self._count = len(observations)
-        recent = zip(observations.start[-2 * LAG :], observations.known_at[-2 * LAG :], strict=True)
-        self._recent = [Moment(float(time), float(known)) for time, known in recent]
+        recent = zip(observations.end[-2 * LAG :], observations.known_at[-2 * LAG :], strict=True)
+        self._recent = [Moment((float(time),), float(known)) for time, known in recent]
 
     @property
     def previous(self) -> float | None:
         return self._recent[-1].time if self._recent else None
+
+    @property
+    def starts_chain(self) -> bool:
+        return self._count % CHAIN == 0
 
     def horizons(self) -> tuple[float, float]:
         """How far the next snapshot reaches: its observations, and its episodes.
@@ -38,25 +55,28 @@ class Schedule:
         tail, story = min(self._count * 3 // 4, LAG - 1), min(self._count * 7 // 8, 2 * LAG - 1)
         return self._known(tail), self._known(story)
 
-    def due(self, tick: float, last: bool) -> float | None:
-        """The time of the frame to observe at this tick, if any."""
+    def due(self, tick: float, last: bool) -> tuple[float, ...]:
+        """The times of the frames to observe at this tick."""
         if self._config.observe != "changes":
-            return tick if self._config.observe == "every_second" and not last else None
+            return (tick,) if self._config.observe == "every_second" and not last else ()
         newest = int(self._frames.known_at.searchsorted(tick, "right"))
         seen = self.previous
         first = 0 if seen is None else int(self._frames.start.searchsorted(seen, "right"))
         if first >= newest:
-            return None
+            return ()
+        if self._config.windows:
+            full = last or tick - self._frames.known_at[first] >= WINDOW - 1
+            return _chosen(self._frames.records(range(first, newest))) if full else ()
         waited = tick - self._recent[-1].known_at if self._recent else float("inf")
         ordinary = last or waited >= self._config.spacing
         if not ordinary and not (waited >= URGENT_SPACING and self._has_allowance(tick)):
-            return None
+            return ()
         unseen = self._frames.records(range(first, newest))
         if brief := [frame for frame in unseen if frame.data["brief"] and frame.known_at == tick]:
-            return brief[0].start
+            return (brief[0].start,)
         # Wait a second after a cut, for the dissolve to end.
         after_cut = any(frame.data["cut"] and frame.known_at < tick for frame in unseen)
-        return unseen[-1].start if ordinary or after_cut else None
+        return (unseen[-1].start,) if ordinary or after_cut else ()
 
     def take(self, moment: Moment) -> None:
         self._count += 1
@@ -68,3 +88,11 @@ class Schedule:
     def _has_allowance(self, tick: float) -> bool:
         spent = [m for m in self._recent if tick - m.known_at < 60]
         return len(spent) < URGENT_ALLOWANCE * 60 / self._config.spacing
+
+
+def _chosen(frames: list[Record]) -> tuple[float, ...]:
+    """The last frame, brief events, and others spread evenly."""
+    even = np.linspace(len(frames) - 1, 0, WINDOW_FRAMES).round().astype(int).tolist()
+    brief = [place for place, frame in enumerate(frames) if frame.data["brief"]]
+    places = list(dict.fromkeys([even[0], *brief[: WINDOW_FRAMES // 2], *even[::-2], *even]))
+    return tuple(frames[place].start for place in sorted(places[:WINDOW_FRAMES]))

@@ -11,22 +11,24 @@ from backglance.memory.recent import evenly, reservoir
 from backglance.memory.records import Record, Span, record_id
 from backglance.memory.view import View
 from backglance.memory.words import overlap, shorten
-from backglance.models.chat import Part, user
-from backglance.prompts import render
+from backglance.models.chat import user
+from backglance.prompts import compose
 from backglance.prompts.notes import EpisodeSummary
-from backglance.prompts.times import without_times
+from backglance.video.images import shrink_area
 from backglance.video.source import FootageGone
 from backglance.watch.notes.observer import caption
+from backglance.watch.notes.schedule import FRAME_PIXELS, WINDOW
 from backglance.watch.run import WatchRun
 
 MOST_NOTES = 24
+WINDOW_KEYFRAMES = 3  # Windows have told the story already; frames only anchor it.
 TOKENS_A_WORD = 1.5
 
 
 def outline(run: WatchRun, view: View, span: Span) -> tuple[Record, list[Record]]:
     """An episode as its observations tell it, with no model call; and those observations."""
     table = view["observations"]
-    under = table.records(table.starting(span.start, span.end))
+    under = [note for note in table.records(table.within(span)) if note.start < span.end]
     notes = [note for note in under if note.text]
     changes = [note for note in notes if is_change(note.data["delta"])]
     episode = Record(
@@ -53,6 +55,9 @@ def summarise(run: WatchRun, episode: Record, notes: Sequence[Record]) -> list[R
     try:
         if run.is_late(episode.known_at):
             summary = EpisodeSummary(summary=episode.text or "Not described.")
+        elif run.config.windows and episode.end - episode.start < WINDOW:
+            # Its window's note is as much about its neighbours.
+            summary = EpisodeSummary(summary=caption(run, _middle_with_footage(run, episode)))
         elif run.config.summary_frames:
             summary = _ask_for_summary(run, episode, notes)
         else:
@@ -62,10 +67,8 @@ def summarise(run: WatchRun, episode: Record, notes: Sequence[Record]) -> list[R
         raise
     except (ModelError, FootageGone) as error:
         return [episode.failed(str(error))]
-    written = " ".join(episode.data["written"])
-    text = without_times(summary.summary, written) or "Nothing to note."
+    text = summary.summary.strip() or "Nothing to note."
     data = episode.data | summary.model_dump(exclude={"summary"})
-    data["change"] = without_times(summary.change, written)
     episode = episode.model_copy(update={"text": text, "data": data})
     entities = entity_records(notes, episode) if run.config.entities else []
     return [episode, *_pins(episode, notes), *entities]
@@ -78,19 +81,20 @@ def _ask_for_summary(run: WatchRun, episode: Record, notes: Sequence[Record]) ->
     images = run.images(
         [episode.start - 1] * earlier + episode.data["keyframes"], config.frame_size
     )
+    if config.windows:
+        images = {time: shrink_area(image, FRAME_PIXELS) for time, image in images.items()}
     before = images.pop(episode.start - 1, None)
     if not images:
         raise FootageGone("The event's footage is gone.")
-    parts: list[Part] = [] if before is None else ["Before the event:", before, "The event:"]
-    parts += images.values()
-    prompt = render(
+    prompt = compose(
         "episode",
-        notes=[shorten(note.text, 200) for note in _most_salient(notes)],
+        before=before,
+        images=images.values(),
+        notes=[shorten(note.text, 400 if config.windows else 200) for note in _most_salient(notes)],
         words=config.summary_words,
         structured=config.structured,
-        earlier=before is not None,
     )
-    request, chat = [user(*parts, prompt)], run.models.chat
+    request, chat = [user(*prompt)], run.models.chat
     tokens = int(config.summary_words * TOKENS_A_WORD)
     if config.structured:
         return chat.parse(request, EpisodeSummary, max_tokens=tokens + 600, background=True)
@@ -107,20 +111,22 @@ def _middle_with_footage(run: WatchRun, episode: Record) -> float:
 def _keyframes(run: WatchRun, span: Span) -> list[float]:
     if run.config.cut == "histogram":
         return reservoir(span)
-    return evenly(span, int(np.clip(span.end - span.start, 1, run.config.summary_frames or 4)))
+    most = WINDOW_KEYFRAMES if run.config.windows else run.config.summary_frames or 4
+    return evenly(span, int(np.clip(span.end - span.start, 1, most)))
 
 
 def _pins(episode: Record, notes: Sequence[Record]) -> list[Record]:
     """The episode's most salient moment, kept as a long-term point."""
-    best = max(notes, key=lambda note: note.data["salience"], default=None)
+    own = [note for note in notes if note.end < episode.end]  # A window may reach into the next.
+    best = max(own, key=lambda note: note.data["salience"], default=None)
     if best is None or best.data["salience"] <= BACKGROUND:
         return []
     return [
         Record(
-            id=record_id("pins", best.start),
+            id=record_id("pins", best.end),
             layer="pins",
-            start=best.start,
-            end=best.start,
+            start=best.end,
+            end=best.end,
             known_at=episode.known_at,
             text=shorten(best.text, 200),
             children=[episode.id],
@@ -131,7 +137,7 @@ def _pins(episode: Record, notes: Sequence[Record]) -> list[Record]:
 
 def _digest(notes: Sequence[Record]) -> str:
     """Up to three scenes that differ, the most typical one first."""
-    scenes = [without_times(note.data["scene"]) for note in _most_salient(notes)]
+    scenes = [note.data["scene"] for note in _most_salient(notes)]
     chosen: list[str] = []
     for scene in sorted(scenes, key=lambda s: -sum(overlap(s, other) for other in scenes)):
         if len(chosen) < 3 and all(overlap(scene, other) < 0.5 for other in chosen):

@@ -6,7 +6,7 @@ of the episodes it closed. What a call is shown never depends on how fast the ot
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ from backglance.memory.snapshot import snapshot
 from backglance.memory.view import View
 from backglance.watch.notes.features import DETECTORS, Features
 from backglance.watch.notes.observer import observe, weighed
-from backglance.watch.notes.schedule import LAG, Moment, Schedule
+from backglance.watch.notes.schedule import CHAIN, LAG, WINDOW, Moment, Schedule
 from backglance.watch.notes.summaries import outline, summarise
 from backglance.watch.run import Batcher, WatchRun
 
@@ -37,14 +37,17 @@ class Tick:
 
 def take_notes(run: WatchRun, horizon: float, ended: bool) -> None:
     """Bring the notes up to `horizon`, which is the source's end if `ended`."""
-    with workers(run) as pool, Batcher(run, "notes") as batcher:
-        NoteTaker(run, horizon, pool, batcher).run(ended)
+    with workers(run, CHAIN if run.config.windows else 1) as pool, Batcher(run, "notes") as batcher:
+        NoteTaker(run, horizon, pool, batcher).take(ended)
 
 
 @contextmanager
-def workers(run: WatchRun) -> Iterator[ContextThreadPoolExecutor]:
-    """A few more than the model takes at once, so that frames are decoded while it works."""
-    pool = ContextThreadPoolExecutor(run.models.chat.concurrency * 5 // 4)
+def workers(run: WatchRun, chain: int = 1) -> Iterator[ContextThreadPoolExecutor]:
+    """A few more than the model takes at once, so that frames are decoded while it works.
+
+    Where calls come in chains, all but one of each chain's workers are waiting.
+    """
+    pool = ContextThreadPoolExecutor(run.models.chat.concurrency * chain * 5 // 4)
     try:
         yield pool
     finally:
@@ -64,15 +67,18 @@ class NoteTaker:
         self._observing: deque[Tick] = deque()
         self._summarising: deque[Tick] = deque()
         self._cutter = Cutter(DETECTORS[run.config.cut])
-        opened = float(stored["episodes"].end.max(initial=0.0))
-        points = self._features.between(math.ceil(opened) - 1, self._folded)
+        self._last_note: Callable[[], Record] = lambda: stored["observations"][-1]
+        # Episodes are cut a window behind, so that each has all of its observations.
+        self._delay = WINDOW if run.config.windows else 0.0
+        self._opened = float(stored["episodes"].end.max(initial=0.0))
+        points = self._features.between(math.ceil(self._opened) - 1, self._folded - self._delay)
         # The open episode's points close nothing, unless a gap among them was filled since.
-        self._overdue = self._cut([point for point in points if point.time >= opened])
+        self._overdue = self._cut(points)
 
-    def run(self, ended: bool) -> None:
+    def take(self, ended: bool) -> None:
         for tick in self._ticks(ended):
-            if (time := self._schedule.due(tick.time, tick.last)) is not None:
-                tick.observation = self._observe(Moment(time, tick.time))
+            if times := self._schedule.due(tick.time, tick.last):
+                tick.observation = self._observe(Moment(times, tick.time))
             self._observing.append(tick)
             self._advance(-1.0, -1.0)
         self._advance(math.inf, math.inf)
@@ -85,17 +91,25 @@ class NoteTaker:
             yield Tick(self._horizon, True)
 
     def _observe(self, moment: Moment) -> Future[Record]:
-        run, notes = self._run, []
-        if run.config.structured and run.config.snapshot:
+        run, previous, notes = self._run, self._schedule.previous, self._notes_to_show()
+        call = self._pool.submit(lambda: observe(run, moment, previous, notes()))
+        self._last_note = call.result
+        self._schedule.take(moment)
+        return call
+
+    def _notes_to_show(self) -> Callable[[], list[Record]]:
+        """Waits until there is room for another call. Its notes may still be under way."""
+        run, last_note = self._run, self._last_note
+        if run.config.structured and run.config.snapshot and not run.config.windows:
             tail, story = self._schedule.horizons()
             self._advance(tail, story)
             notes = snapshot(run.memory.view(tail), story=run.memory.view(story))
-        else:
-            calls = [tick.time for tick in self._observing if tick.observation]
-            self._advance(calls[-LAG] if len(calls) >= LAG else -1.0, -1.0)
-        call = self._pool.submit(observe, run, moment, self._schedule.previous, notes)
-        self._schedule.take(moment)
-        return call
+            return lambda: notes
+        most = run.models.chat.concurrency * CHAIN if run.config.windows else LAG
+        calls = [tick.time for tick in self._observing if tick.observation]
+        self._advance(calls[-most] if len(calls) >= most else -1.0, -1.0)
+        chained = run.config.windows and not self._schedule.starts_chain
+        return lambda: [last_note()] if chained else []
 
     def _advance(self, observed: float, summarised: float) -> None:
         """Wait for the ticks up to these times, and take along any others that are ready."""
@@ -124,16 +138,20 @@ class NoteTaker:
             self._recent.extend([observation] if observation.text else [])
             tick.entries = run.embedded([observation])
             run.memory.stage(tick.entries)
-        closed = self._overdue + self._cut(self._features.between(self._folded, tick.time))
+        reach = tick.time if tick.last else tick.time - self._delay
+        closed = self._overdue + self._cut(
+            self._features.between(self._folded - self._delay, reach)
+        )
         self._overdue = []
-        for span in closed + self._cutter.wait(tick.time, tick.last):
+        for span in closed + self._cutter.wait(reach, tick.last):
             episode, notes = outline(run, run.memory.view(tick.time), span)
             tick.summaries.append(self._pool.submit(summarise, run, episode, notes))
         self._folded = tick.time
         self._summarising.append(tick)
 
     def _cut(self, points: list[Point]) -> list[Span]:
-        return [span for point in points for span in self._cutter.push(point)]
+        fresh = (point for point in points if point.time >= self._opened)
+        return [span for point in fresh for span in self._cutter.push(point)]
 
     def _store(self, tick: Tick) -> None:
         run = self._run
@@ -154,7 +172,7 @@ def fill_gaps(run: WatchRun) -> None:
         view = run.memory.view(blank.known_at)
         if blank.layer == "episodes":
             return summarise(run, *outline(run, view, Span(blank.start, blank.end)))
-        moment = Moment(blank.start, blank.known_at)
+        moment = Moment(tuple(blank.data.get("frames", [blank.start])), blank.known_at)
         notes = snapshot(view) if run.config.snapshot else []
         observation = observe(run, moment, blank.data["previous"], notes)
         return [weighed(run, observation, view["observations"].latest(HISTORY))]
@@ -173,6 +191,6 @@ def open_episode(run: WatchRun, view: View) -> list[Entry]:
     if run.config.cut == "never":
         return []
     opened = float(view["episodes"].end.max(initial=view.since))
-    end = min(view.at, run.memory.mark("notes").through + 1)
+    end = min(view.at, view.written["notes"] + 1)
     episode, _ = outline(run, view, Span(opened, math.nextafter(end, math.inf)))
     return run.embedded([episode.model_copy(update={"end": end})]) if episode.text else []

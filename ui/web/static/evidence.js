@@ -6,7 +6,7 @@ import { line, thumbnail } from "./moments.js";
 const STEPS = {
   observe: "Caught up with the video", plan: "Planned what to look for", retrieve: "Searched memory",
   refine: "Narrowed it down", verify: "Checked the evidence", replay: "Looked again",
-  investigate: "Investigated", answer: "Answered",
+  investigate: "Investigated", tools: "Called a tool", wait: "Waited for it", answer: "Answered",
 };
 const words = (name) => String(name).replaceAll("_", " ");
 const isFrame = (piece) => piece.kind === "frame";
@@ -29,7 +29,7 @@ export function show(id, answer) {
 
 function contract(terms, at) {
   const rows = {
-    "Looking for": terms.target,
+    "Looking for": terms.parts.map((part) => part.target).join("; ") || terms.target,
     Setting: terms.setting,
     Subject: terms.subject,
     Evidence: words(terms.kind),

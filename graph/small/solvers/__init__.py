@@ -1,0 +1,41 @@
+"""The contract's default steps, one file for each kind of evidence.
+
+A small model cannot tell time, order, count or absence, so these decide for it.
+"""
+
+from collections.abc import Callable
+
+from backglance.graph.context import NodeContext
+from backglance.graph.contract import Contract
+from backglance.graph.small.solvers.counting import count_things, count_times
+from backglance.graph.small.solvers.direction import direction
+from backglance.graph.small.solvers.looking import exists, look
+from backglance.graph.small.solvers.ordering import order
+from backglance.graph.small.solvers.quoting import said, written
+from backglance.graph.small.solvers.summary import summary
+from backglance.graph.small.solvers.timing import when
+from backglance.graph.state import Finding
+from backglance.memory.records import Span
+
+Solver = Callable[[NodeContext, Contract, Span], Finding]
+
+SOLVERS: dict[str, Solver] = {
+    "when": when,
+    "order": order,
+    "count": count_things,
+    "times": count_times,
+    "look": look,
+    "exists": exists,
+    "direction": direction,
+    "said": said,
+    "written": written,
+    "summary": summary,
+}
+
+
+def solver_for(context: NodeContext, contract: Contract) -> Solver | None:
+    if not context.method.scans or not context.method.planner:
+        return None
+    if not context.reader.view["frames"]:  # Sound alone.
+        return said
+    return None if context.watched.gone else SOLVERS[contract.kind]

@@ -1,0 +1,77 @@
+"""Said and written: find the words, reading small print afresh where the glance missed it."""
+
+import re
+
+from backglance.errors import InputError
+from backglance.graph.context import NodeContext
+from backglance.graph.contract import Contract
+from backglance.graph.small.options import quotes_an_option
+from backglance.graph.small.solvers.looking import best_frames
+from backglance.graph.small.solvers.presence import is_there, none_found
+from backglance.graph.state import Finding
+from backglance.memory.evidence import Evidence, dedupe, from_record
+from backglance.memory.records import Span
+from backglance.memory.retrieval import best_in
+from backglance.memory.words import terms
+
+ON_TOPIC = 0.15
+
+
+def said(context: NodeContext, contract: Contract, scene: Span) -> Finding:
+    reader = context.reader
+    with context.step("investigate", spoken=contract.target):
+        query = reader.query(contract.target)
+        lines = [from_record(hit.record) for hit in best_in(reader.view, query, "speech", scene, 3)]
+        speech = reader.view["speech"]
+        lines = lines or list(map(from_record, speech.records(speech.within(scene)[-3:])))
+    topic = re.search(r"\b(?:about|mention\w*) (?!about)([^?.]+)", context.request.question.lower())
+    if lines and topic and not quotes_an_option(context, contract, scene):
+        on_topic = _on_topic(context, contract, scene, topic[1])
+        if not on_topic:
+            return none_found(f"a mention of {topic[1]}", context, contract, scene)
+        lines = dedupe(on_topic, lines)[:3]
+    if lines:
+        return Finding(evidence=lines)
+    if len(reader.view["screen_text"].within(scene)):  # "What does the sign say?"
+        return written(context, contract, scene)
+    return none_found("speech", context, contract, scene)
+
+
+def _on_topic(context: NodeContext, contract: Contract, scene: Span, topic: str) -> list[Evidence]:
+    """A line that bears on the topic: in the scene, in a kindred word there, or anywhere."""
+    reader, speech = context.reader, context.reader.view["speech"]
+    wide = scene if contract.setting else reader.span(contract.start, contract.end)
+    near, far = (
+        best_in(reader.view, reader.query(topic), "speech", span, 1) for span in (scene, wide)
+    )
+    roots = tuple(term for term in terms(topic) if len(term) > 3)  # "tamping" and "tamper"
+    inside = speech.records(speech.within(scene))
+    found = [
+        *(hit.record for hit in near if hit.score >= ON_TOPIC),
+        *(line for line in inside if any(term.startswith(roots) for term in terms(line.text))),
+        *(hit.record for hit in far if hit.score >= 2 * ON_TOPIC),
+    ]
+    return list(map(from_record, found[:1]))
+
+
+def written(context: NodeContext, contract: Contract, scene: Span) -> Finding:
+    frames = best_frames(context, contract, scene)
+    lines: list[Evidence] = []
+    for piece in frames if "read_text" in context.method.tools else []:
+        try:
+            found = context.call("investigate", "read_text", time=piece.moment).evidence
+        except InputError:
+            break
+        lines += found
+        with context.step("investigate", times=[piece.moment]):
+            context.show([piece, *found])
+    # In "what is on the board", any writing settles it; in "what phone number", it does not.
+    sought = re.search(
+        rf"\b(?:what|which) {re.escape(contract.subject)}", context.request.question, re.I
+    )
+    settled = (
+        not contract.subject or (lines and not sought) or quotes_an_option(context, contract, scene)
+    )
+    if settled or is_there(context, contract.subject, contract.target, scene, frames[:2]):
+        return Finding(evidence=[*lines, *frames])
+    return none_found(contract.subject, context, contract, scene)
