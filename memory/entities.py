@@ -24,7 +24,7 @@ def entity_records(observations: Iterable[Record], episode: Record) -> list[Reco
         Record(
             id=record_id("entities", episode.start, str(number)),
             layer="entities",
-            start=seen[0].start,
+            start=seen[0].end,
             end=seen[-1].end,
             known_at=episode.known_at,
             text=name,

@@ -88,6 +88,16 @@ def timeline(note: Record) -> list[Evidence]:
     ]
 
 
+def corrected(evidence: list[Evidence], corrections: list[Evidence]) -> list[Evidence]:
+    """Each note with its corrections, which take the place of what it said of their moment."""
+    found: list[Evidence] = []
+    for piece in evidence:
+        own = [one for one in corrections if one.record == piece.record]
+        refuted = piece.kind != "correction" and any(one.moment == piece.moment for one in own)
+        found += own if refuted else [piece, *own]
+    return dedupe(found)
+
+
 def dedupe(*groups: list[Evidence]) -> list[Evidence]:
     """In order, each piece once."""
     return list({piece.model_dump_json(): piece for group in groups for piece in group}.values())

@@ -81,7 +81,7 @@ class SeenValue(BaseModel):
 class Ruling(BaseModel):
     """Reply to conflict.txt."""
 
-    frames: list[SeenValue] = Field(max_length=8)
+    wrong: list[SeenValue] = Field(max_length=8)
 
 
 class Verdict(BaseModel):

@@ -36,7 +36,8 @@ def scan(
 ) -> Result:
     """Examine all of a range (default: the contract's) and list each appearance of what the
     question is about. `detail` is what to note of each. Thorough and costly."""
-    upcoming = _windows(reader, reader.span(start, end), pictures)
+    asked = reader.span(start, end)
+    upcoming = _windows(reader, asked, pictures)
     windows = list(islice(upcoming, MOST_WINDOWS))
     with ContextThreadPoolExecutor(reader.models.chat.concurrency) as pool:
         reports = list(pool.map(partial(_examine, reader, sought, detail), windows))
@@ -61,7 +62,7 @@ def scan(
     lead = (
         f"{len(found.evidence)} sightings. Where two meet, they may be of one thing."
         if found.evidence
-        else "No sightings."
+        else f"No sightings in {spans([asked])}."
     )
     return " ".join([lead, *remarks]), found
 

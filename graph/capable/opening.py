@@ -16,7 +16,7 @@ EVEN_FRAMES, BEST_FRAMES, NEWEST_FRAMES, FRAMES_WITH_SPEECH = 8, 5, 3, 2
 SHORT = 150.0  # Seconds up to which even frames give a fair picture of a range.
 RECENT = 12.0  # Seconds of words and notes that go with "now".
 BEST_LINES = 4
-NOTE_CHARACTERS, SCREEN_CHARACTERS = 2400, 1200
+NOTE_CHARACTERS, SCREEN_CHARACTERS = 4000, 1200
 LABEL_CHARACTERS = 24
 TRANSCRIPT_SHARE = 0.6  # Characters for each token of context: about a fifth of it.
 

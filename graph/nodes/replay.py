@@ -4,14 +4,12 @@ from backglance.graph.context import NodeContext
 from backglance.graph.policy import Policy
 from backglance.graph.state import State, contract_of
 from backglance.memory.conflicts import Conflict
-from backglance.memory.evidence import Evidence, dedupe, frame
-from backglance.memory.words import terms
+from backglance.memory.evidence import Evidence, corrected, dedupe, frame
 from backglance.models.chat import user
 from backglance.prompts import compose
 from backglance.prompts.questions import Ruling
 
 FRAMES_A_CONFLICT = 6
-UNSEEN = "not visible"  # One frame that does not show a thing does not refute the note.
 
 
 def replay(context: NodeContext, policy: Policy, state: State) -> State:
@@ -23,10 +21,9 @@ def replay(context: NodeContext, policy: Policy, state: State) -> State:
 
     with context.step("replay", subject=need.conflict.subject, property=need.conflict.property):
         corrections = _rule_on(context, state, need.conflict)
-    superseded = {correction.record for correction in corrections}
-    kept = [p for p in state["evidence"] if p.record not in superseded or p.kind == "correction"]
+    frames = [frame(piece.moment) for piece in corrections]
     return update | {
-        "evidence": dedupe(kept, corrections, [frame(piece.moment) for piece in corrections]),
+        "evidence": dedupe(corrected(state["evidence"], corrections), corrections, frames),
         "corrections": [*state["corrections"], *corrections],
     }
 
@@ -35,27 +32,27 @@ def _rule_on(context: NodeContext, state: State, conflict: Conflict) -> list[Evi
     """A correction for each note that its frame refutes."""
     first_of_value = list({one.value: one for one in reversed(conflict.testimony)}.values())
     heard = [*first_of_value, *(one for one in conflict.testimony if one not in first_of_value)]
-    heard = heard[:FRAMES_A_CONFLICT]
-    frames = list(map(frame, sorted({one.time for one in heard})))
-    if not (shown := context.show(frames, context.method.size_for(FRAMES_A_CONFLICT))):
+    heard = sorted(heard[:FRAMES_A_CONFLICT], key=lambda one: one.time)
+    size = context.method.size_for(FRAMES_A_CONFLICT)
+    shown = {p.moment: image for p, image in context.show([frame(o.time) for o in heard], size)}
+    if not (heard := [one for one in heard if one.time in shown]):
         return []  # With the footage gone, a ruling would be a guess.
     prompt = compose(
         "conflict",
         contract=context.contract_text(contract_of(state)),
-        images=[image for _, image in shown],
+        frames=[(one.value, shown[one.time]) for one in heard],
         subject=conflict.subject,
         property=conflict.property,
     )
-    values = {one.frame: one.value for one in context.chat.parse([user(*prompt)], Ruling).frames}
-    seen = {piece.moment: values.get(number, "") for number, (piece, _) in enumerate(shown, 1)}
+    seen = {one.frame: one.value for one in context.chat.parse([user(*prompt)], Ruling).wrong}
     return [
         Evidence(
             kind="correction",
             start=one.time,
             end=one.time,
-            text=f"The {conflict.property} of {conflict.subject} is {seen[one.time]}.",
+            text=f"The {conflict.property} of {conflict.subject} is {seen[number]}.",
             record=one.record,
         )
-        for one in heard
-        if terms(seen.get(one.time, "")) not in ([], terms(UNSEEN), terms(one.value))
+        for number, one in enumerate(heard, 1)
+        if number in seen
     ]

@@ -6,7 +6,7 @@ from backglance.graph.context import NodeContext
 from backglance.graph.policy import Policy
 from backglance.graph.state import State, contract_of
 from backglance.memory import dialogue, forest
-from backglance.memory.evidence import Evidence, dedupe, frame, from_record
+from backglance.memory.evidence import Evidence, corrected, dedupe, frame, from_record
 from backglance.memory.recent import evenly, event_wise, newest, window_and_buffer
 from backglance.video.clock import times_of
 
@@ -55,11 +55,5 @@ def _of_preset(context: NodeContext) -> list[Evidence]:
 def _corrected(context: NodeContext, state: State, evidence: list[Evidence]) -> list[Evidence]:
     """A note that replay corrected earlier in this conversation gives way to its correction."""
     known = dialogue.corrections(context.reader.view, state["dialogue"])
-    return dedupe(
-        [
-            from_record(known[piece.record]).model_copy(update={"record": piece.record})
-            if piece.record and piece.record in known
-            else piece
-            for piece in evidence
-        ]
-    )
+    stored = [from_record(one).model_copy(update={"record": note}) for note, one in known.items()]
+    return corrected(evidence, stored)

@@ -68,23 +68,31 @@ def test_an_answer_from_outside_the_range_is_sent_back_once(watched):
 def disputed():
     """One red square throughout, which the observer calls round and blue at 19 s."""
 
-    def open_(ruling=None, delta=""):
+    def open_(refuting=True, delta=""):
         def observer(request):
             wrong = "Before:" in request.text
             values = {"colour": "blue" if wrong else "red", "shape": "round" if wrong else "square"}
             claims = [{"subject": "toy", "property": p, "value": v} for p, v in values.items()]
-            return {"scene": f"A {values['colour']} toy.", "claims": claims, "delta": delta}
+            events = [{"frame": 1, "action": "It is lifted."}] * wrong
+            return {
+                "scene": f"A {values['colour']} toy.",
+                "events": events,
+                "claims": claims,
+                "delta": delta,
+            }
 
         def looked(request):
-            seen = [
-                "square" if '"shape"' in request.text else colours_in(i)[0] for i in request.images
-            ]
-            return {"frames": [{"frame": n, "value": ruling or v} for n, v in enumerate(seen, 1)]}
+            truth = "square" if '"shape"' in request.text else "red"
+            noted = re.findall(r'Frame (\d), noted as "(\w+)"', request.text)
+            wrong = [{"frame": int(n), "value": truth} for n, value in noted if value != truth]
+            return {"wrong": wrong if refuting else []}
 
         reply = replying(WindowObservation=observer, Ruling=looked)
         return library(reply, ablate="flat-memory").watch("toy.mp4")
 
-    write_video("toy.mp4", lambda time: scene("red", slide=float(time >= 19)), 40, fps=1)
+    write_video(
+        "toy.mp4", lambda time: scene("red", slide=(time >= 10) / 2 + (time >= 19) / 2), 40, fps=1
+    )
     return open_
 
 
@@ -96,7 +104,7 @@ def test_a_planted_conflict_is_replayed_and_corrected(disputed):
     assert [list(map(colours_in, ruling.images)) for ruling in rulings] == [[["red"], ["red"]]] * 2
     assert all(CONTRACT in ruling.text for ruling in rulings)
     assert 'checked@19.0: "The colour of toy is red."' in last.text
-    assert "blue toy" not in last.text
+    assert "blue toy" not in last.text and "It is lifted." in last.text
     shown = [piece for step in answer.trace for piece in step.shown]
     assert spans(piece for piece in shown if piece.kind == "correction") == [(19, 19)] * 2
     assert before.items() <= stored(video).items()  # The old note is superseded, not changed.
@@ -126,7 +134,7 @@ def test_a_correction_stays_in_its_thread_and_its_time(disputed):
 
 
 def test_a_frame_that_shows_nothing_corrects_nothing(disputed):
-    video = disputed(ruling="not visible")
+    video = disputed(refuting=False)
     video.ask("What colour is the toy?")
     assert requests_of(video, "Ruling")
     assert "checked@" not in requests_of(video)[-1].text

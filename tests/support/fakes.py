@@ -204,7 +204,7 @@ def describe(request):
         case "Decision":
             return {"descend": []}
         case "Ruling":
-            return {"frames": []}
+            return {"wrong": []}
     if request.body.get("logprobs"):
         asked = [colour for colour in COLOURS if colour in request.text]
         if "Yes or No" in request.text:

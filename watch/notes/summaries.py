@@ -90,7 +90,7 @@ def _ask_for_summary(run: WatchRun, episode: Record, notes: Sequence[Record]) ->
         "episode",
         before=before,
         images=images.values(),
-        notes=[shorten(note.text, 400 if config.windows else 200) for note in _most_salient(notes)],
+        notes=[_line(note) for note in _most_salient(notes)],
         words=config.summary_words,
         structured=config.structured,
     )
@@ -99,6 +99,12 @@ def _ask_for_summary(run: WatchRun, episode: Record, notes: Sequence[Record]) ->
     if config.structured:
         return chat.parse(request, EpisodeSummary, max_tokens=tokens + 600, background=True)
     return EpisodeSummary(summary=chat.text(request, max_tokens=tokens, background=True))
+
+
+def _line(note: Record) -> str:
+    """Of a window, the actions are what the episode's few frames do not show."""
+    actions = note.data["actions"] if "times" in note.data else []
+    return shorten("; ".join(actions), 500) or shorten(note.text, 200)
 
 
 def _middle_with_footage(run: WatchRun, episode: Record) -> float:
