@@ -1,16 +1,14 @@
 """The command line: `python app.py chat VIDEO`, installed as `backglance`."""
 
 import argparse
-import io
-import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 from typing import Any, NoReturn
 
-from backglance.errors import BackglanceError, InputError
-from backglance.ui.cli.terminal import tell
+from backglance.errors import InputError
+from backglance.ui.cli.terminal import guarded
 
 # Each is the module ui/cli/NAME.py, with `add_arguments(parser)` and `run(args, overrides)`.
 COMMANDS = {
@@ -51,8 +49,6 @@ SETTING_FLAGS: dict[str, dict[str, Any]] = {
     "chroma_url": {"metavar": "URL", "help": "keep memory on this Chroma server"},
 }
 
-INTERRUPTED, PIPE_CLOSED = 130, 141  # As a shell reports SIGINT and SIGPIPE.
-
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -61,28 +57,6 @@ class Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     return guarded(lambda: _run(sys.argv[1:] if argv is None else argv))
-
-
-def guarded(work: Callable[[], int]) -> int:
-    """The work's exit code, with one line in place of a traceback for what can be foreseen."""
-    for stream in (sys.stdin, sys.stdout):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
-    try:
-        return work()
-    except BackglanceError as error:
-        tell(f"backglance: {error}")
-        return error.exit_code
-    except KeyboardInterrupt:
-        tell("Stopped. What was watched is kept.")
-        return INTERRUPTED
-    except BrokenPipeError:
-        # Python flushes stdout once more on its way out, and would complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return PIPE_CLOSED
-    except OSError as error:
-        tell(f"backglance: {error}")
-        return 1
 
 
 def _run(argv: Sequence[str]) -> int:

@@ -10,6 +10,7 @@ from backglance.settings import Settings
 
 FORMAT = 1
 CARD_FILE = "card.json"
+CARD_COLLECTION = "backglance-cards"
 
 
 class SourceInfo(BaseModel):
@@ -58,10 +59,16 @@ def read_card(path: Path) -> SourceInfo:
         raise StoreError(f"{path} is damaged, or from a newer Backglance.") from error
 
 
+def server_cards(url: str, source_id: str | None = None) -> list[SourceInfo]:
+    from backglance.memory import chroma
+
+    with chroma.server(url) as client:
+        documents = chroma.collection(client, CARD_COLLECTION).get(ids=source_id)["documents"]
+    return [SourceInfo.model_validate_json(document) for document in documents or []]
+
+
 def cards(settings: Settings) -> list[SourceInfo]:
     if settings.chroma_url:
-        from backglance.memory.chroma import server_cards
-
         found = server_cards(settings.chroma_url)
     else:
         found = [read_card(path) for path in (settings.home / "sources").glob(f"*/{CARD_FILE}")]

@@ -16,9 +16,7 @@ from chromadb.errors import ChromaError
 from filelock import FileLock
 
 from backglance.errors import StoreError
-from backglance.memory.catalog import SourceInfo
 
-CARDS = "backglance-cards"
 # An index's header begins: version, an offset, slots, slots in use, bytes in a slot.
 _INDEX_HEADER = struct.Struct("<iQQQQ")
 
@@ -83,9 +81,3 @@ def collection(client: ClientAPI, name: str) -> Collection:
         configuration={"hnsw": {"space": "cosine", "sync_threshold": 200}},
         embedding_function=None,
     )
-
-
-def server_cards(url: str, source_id: str | None = None) -> list[SourceInfo]:
-    with server(url) as client:
-        documents = collection(client, CARDS).get(ids=source_id)["documents"]
-    return [SourceInfo.model_validate_json(document) for document in documents or []]

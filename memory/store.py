@@ -12,8 +12,8 @@ from chromadb.api import ClientAPI
 from filelock import FileLock, Timeout
 
 from backglance.errors import StoreError
-from backglance.memory import chroma
-from backglance.memory.catalog import CARD_FILE, SourceInfo, read_card, store_folder
+from backglance.memory import catalog, chroma
+from backglance.memory.catalog import CARD_COLLECTION, CARD_FILE, SourceInfo
 from backglance.memory.records import Entry, Layer, Record, Watermark
 from backglance.settings import Settings
 
@@ -24,7 +24,7 @@ NO_VECTOR: Any = [[1.0]]  # Chroma wants a vector even for a mark or a card.
 class Store:
     def __init__(self, settings: Settings, source_id: str) -> None:
         self.source_id = source_id
-        self.folder = store_folder(settings, source_id)
+        self.folder = catalog.store_folder(settings, source_id)
         self._url = settings.chroma_url
         self._prefix = f"{source_id}-" if self._url else ""
         self._batches: dict[str, int] = {}  # Where this writer left each track.
@@ -34,14 +34,14 @@ class Store:
 
     def card(self) -> SourceInfo | None:
         if self._url:
-            return next(iter(chroma.server_cards(self._url, self.source_id)), None)
+            return next(iter(catalog.server_cards(self._url, self.source_id)), None)
         path = self.folder / CARD_FILE
-        return read_card(path) if path.exists() else None
+        return catalog.read_card(path) if path.exists() else None
 
     def save_card(self, card: SourceInfo) -> None:
         if self._url:
             with self.open() as client:
-                cards = chroma.collection(client, chroma.CARDS)
+                cards = chroma.collection(client, CARD_COLLECTION)
                 cards.upsert(card.id, NO_VECTOR, documents=card.model_dump_json())
         else:
             self._write_file(CARD_FILE, card.model_dump_json(indent=1))
@@ -145,7 +145,7 @@ class Store:
                     for found in client.list_collections():
                         if found.name.startswith(self._prefix):
                             client.delete_collection(found.name)
-                    chroma.collection(client, chroma.CARDS).delete([self.source_id])
+                    chroma.collection(client, CARD_COLLECTION).delete([self.source_id])
             if self.folder.exists():
                 shutil.rmtree(self.folder)
 

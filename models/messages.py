@@ -12,6 +12,7 @@ from backglance.video.images import Image, to_jpeg
 
 Part = str | Image
 Block = dict[str, Any]
+END_OF_THOUGHT = "</think>"
 
 
 def user(*parts: Part) -> HumanMessage:

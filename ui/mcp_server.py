@@ -15,7 +15,7 @@ from pydantic import Field
 
 from backglance.api import Backglance, Match, Progress, Report, Video
 from backglance.errors import InputError
-from backglance.ui.cli.terminal import STAGES
+from backglance.ui import STAGES
 from backglance.ui.problems import explain
 from backglance.video.clock import clock, parse_time
 from backglance.video.images import to_jpeg

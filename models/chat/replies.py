@@ -11,9 +11,10 @@ from langchain_core.messages import AIMessage
 from langchain_core.output_parsers.openai_tools import make_invalid_tool_call
 from pydantic import BaseModel, ValidationError
 
+from backglance.models.messages import END_OF_THOUGHT
+
 T = TypeVar("T", bound=BaseModel)
 
-END_OF_THOUGHT = "</think>"
 TOOL_CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|$)", re.DOTALL)
 XML_FUNCTION = re.compile(r"<function=([^>]+)>(.*)</function>", re.DOTALL)
 XML_PARAMETER = re.compile(r"<parameter=([^>]+)>\s*(.*?)\s*</parameter>", re.DOTALL)

@@ -13,10 +13,9 @@ from langchain_core.messages import AIMessage
 from transformers import LogitsProcessorList, StoppingCriteriaList
 
 from backglance.errors import ModelError
-from backglance.models.chat.replies import END_OF_THOUGHT
-from backglance.models.embedded.model import Job
+from backglance.models.embedded.pending import PendingCall
 from backglance.models.embedded.prompt import Prompter
-from backglance.models.messages import images_in, open_image
+from backglance.models.messages import END_OF_THOUGHT, images_in, open_image
 
 # More than a server gives, since it is free here and a small model may rank a label low.
 TOP_TOKENS = 200
@@ -26,20 +25,22 @@ JSON_SPACING: Any = {"whitespace_flexible": False, "key_separator": ": ", "item_
 
 
 class Draft:
-    """One job's reply, as it grows token by token."""
+    """One call's reply, as it grows token by token."""
 
-    def __init__(self, engine: "Engine", job: Job) -> None:
-        self.job = job
-        self.prompt = engine.prompter.render(job.messages, job.options)
-        self.images = images_in(job.messages)
+    def __init__(self, engine: "Engine", call: PendingCall) -> None:
+        self.call = call
+        self.prompt = engine.prompter.render(call.messages, call.options)
+        self.images = images_in(call.messages)
         self.prompt_ids = engine.tokenize(self)
         self.tokens: list[int] = []
         self.ended: str | None = None
         self._engine = engine
         self._steps: list[dict[str, Any]] = []
         self._thinking = self.prompt.rstrip().endswith("<think>")
-        self._grammar = engine.grammar(job.options.get("response_format"))
-        self._limit = min(job.options.get("max_tokens", 512), engine.context - len(self.prompt_ids))
+        self._grammar = engine.grammar(call.options.get("response_format"))
+        self._limit = min(
+            call.options.get("max_tokens", 512), engine.context - len(self.prompt_ids)
+        )
         if self._limit < 1:
             raise ContextOverflowError(f"The maximum context length is {engine.context} tokens")
 
@@ -49,7 +50,7 @@ class Draft:
             return self.tokens[-1]
         scores = logits.to("cpu", torch.float32, copy=True)
         decode = self._engine.tokenizer.decode
-        if penalty := self.job.options.get("frequency_penalty"):
+        if penalty := self.call.options.get("frequency_penalty"):
             scores -= penalty * torch.from_numpy(np.bincount(self.tokens, minlength=len(scores)))
         grammar = None if self._thinking else self._grammar
         if grammar:
@@ -59,7 +60,7 @@ class Draft:
         self.tokens.append(token)
         if grammar:
             grammar.consume_token(token)
-        if self.job.options.get("logprobs"):
+        if self.call.options.get("logprobs"):
             values, ids = scores.log_softmax(0).topk(1 if self._thinking else TOP_TOKENS)
             top = [
                 {"token": decode([id_]), "logprob": value}
@@ -76,7 +77,7 @@ class Draft:
     def deliver(self) -> None:
         read, written = len(self.prompt_ids), len(self.tokens)
         text = self._engine.tokenizer.decode(self.tokens, skip_special_tokens=True)
-        self.job.reply.set_result(
+        self.call.reply.set_result(
             AIMessage(
                 "" if self._thinking else text,
                 response_metadata={
@@ -106,18 +107,18 @@ class Engine:
         if hasattr(processor.image_processor, "do_image_splitting"):
             processor.image_processor.do_image_splitting = False
 
-    def run(self, jobs: Iterable[Job], pause: Callable[[], None]) -> None:
-        """Answer the jobs as one batch. `pause` may run other jobs, where that is safe."""
+    def run(self, calls: Iterable[PendingCall], pause: Callable[[], None]) -> None:
+        """Answer the calls as one batch. `pause` may run other calls, where that is safe."""
         with torch.inference_mode():
-            for draft in self.generate(self._drafts(jobs), pause):
+            for draft in self.generate(self._drafts(calls), pause):
                 draft.deliver()
 
-    def _drafts(self, jobs: Iterable[Job]) -> Iterator[Draft]:
-        for job in jobs:
+    def _drafts(self, calls: Iterable[PendingCall]) -> Iterator[Draft]:
+        for call in calls:
             try:
-                yield Draft(self, job)
+                yield Draft(self, call)
             except (ContextOverflowError, ModelError) as error:  # The rest of the batch goes on.
-                job.reply.set_exception(error)
+                call.reply.set_exception(error)
 
     def generate(self, arriving: Iterable[Draft], pause: Callable[[], None]) -> list[Draft]:
         # Never pauses: some models keep the running batch's positions on themselves.

@@ -3,18 +3,17 @@
 import json
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Future
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.callbacks import CallbackManagerForLLMRun
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import PrivateAttr
 
 from backglance.errors import InputError, ModelError
+from backglance.models.embedded.pending import PendingCall
 from backglance.models.runtime import fetch
 
 if TYPE_CHECKING:
@@ -24,22 +23,14 @@ BATCH = 8
 GATHER_SECONDS = 0.02
 
 
-@dataclass(eq=False)
-class Job:
-    messages: list[BaseMessage]
-    options: dict[str, Any]
-    background: bool
-    reply: Future[AIMessage] = field(default_factory=Future)
-
-
 class EmbeddedModel(BaseChatModel):
-    """Callers queue their jobs, and whichever finds the model idle works for all of them."""
+    """Callers queue their calls, and whichever finds the model idle works for all of them."""
 
     source: str
     adapter: Path | None = None
 
     _engine: "Engine | None" = PrivateAttr(default=None)
-    _waiting: list[Job] = PrivateAttr(default_factory=list)
+    _waiting: list[PendingCall] = PrivateAttr(default_factory=list)
     _busy: bool = PrivateAttr(default=False)
     _closed: bool = PrivateAttr(default=False)
     _changed: threading.Condition = PrivateAttr(default_factory=threading.Condition)
@@ -81,20 +72,20 @@ class EmbeddedModel(BaseChatModel):
         **options: Any,
     ) -> ChatResult:
         background = bool(run_manager and run_manager.metadata.get("background"))
-        job = Job(messages, options | options.get("extra_body", {}), background)
+        call = PendingCall(messages, options | options.get("extra_body", {}), background)
         with self._changed:
-            self._waiting.append(job)
+            self._waiting.append(call)
             self._changed.notify_all()
         try:
-            while self._my_turn(job):
-                self._work(job)
+            while self._my_turn(call):
+                self._work(call)
         finally:
             with self._changed:
-                if job in self._waiting:  # Loading failed, or the caller was interrupted.
-                    self._waiting.remove(job)
-        return ChatResult(generations=[ChatGeneration(message=job.reply.result())])
+                if call in self._waiting:  # Loading failed, or the caller was interrupted.
+                    self._waiting.remove(call)
+        return ChatResult(generations=[ChatGeneration(message=call.reply.result())])
 
-    def _work(self, own: Job) -> None:
+    def _work(self, own: PendingCall) -> None:
         try:
             while not own.reply.done():
                 self._run(background=not self._question_waits())
@@ -103,18 +94,18 @@ class EmbeddedModel(BaseChatModel):
                 self._busy = False
                 self._changed.notify_all()
 
-    def _my_turn(self, job: Job) -> bool:
-        """Wait until the job is done (False) or the model is ours to run (True)."""
+    def _my_turn(self, call: PendingCall) -> bool:
+        """Wait until the call is done (False) or the model is ours to run (True)."""
         with self._changed:
-            self._changed.wait_for(lambda: job.reply.done() or not self._busy)
-            if job.reply.done():
+            self._changed.wait_for(lambda: call.reply.done() or not self._busy)
+            if call.reply.done():
                 return False
             self._busy = True
             return True
 
     def _question_waits(self) -> bool:
         with self._changed:
-            return any(not job.background for job in self._waiting)
+            return any(not call.background for call in self._waiting)
 
     def _between_steps(self) -> None:
         if self._closed:
@@ -124,34 +115,36 @@ class EmbeddedModel(BaseChatModel):
 
     def _run(self, background: bool) -> None:
         """Run one question, or one batch that gives way to questions between its steps."""
-        taken: list[Job] = []
+        taken: list[PendingCall] = []
 
-        def jobs() -> Iterator[Job]:
-            while len(taken) < (BATCH if background else 1) and (job := self._take(background)):
-                taken.append(job)
-                yield job
+        def calls() -> Iterator[PendingCall]:
+            while len(taken) < (BATCH if background else 1) and (call := self._take(background)):
+                taken.append(call)
+                yield call
 
         engine, failure = self._load(), "it was interrupted"
         try:
-            engine.run(jobs(), self._between_steps if background else lambda: None)
+            engine.run(calls(), self._between_steps if background else lambda: None)
         except Exception as error:
             failure = " ".join(str(error).split())[:300] or type(error).__name__
         finally:
-            for job in taken:
-                if not job.reply.done():
-                    job.reply.set_exception(ModelError(f"{self.source} failed: {failure}"))
+            for call in taken:
+                if not call.reply.done():
+                    call.reply.set_exception(ModelError(f"{self.source} failed: {failure}"))
             with self._changed:
                 self._changed.notify_all()
 
-    def _take(self, background: bool) -> Job | None:
+    def _take(self, background: bool) -> PendingCall | None:
         with self._changed:
-            job = self._changed.wait_for(
-                lambda: next((job for job in self._waiting if job.background == background), None),
+            call = self._changed.wait_for(
+                lambda: next(
+                    (call for call in self._waiting if call.background == background), None
+                ),
                 GATHER_SECONDS,
             )
-            if job:
-                self._waiting.remove(job)
-            return job
+            if call:
+                self._waiting.remove(call)
+            return call
 
     def _load(self) -> "Engine":
         if not self._engine:

@@ -109,7 +109,7 @@ class SmolVLMEngine(Engine):
 
         layers = [(layer.keys, layer.values) for layer in cache.layers]
         # A stream of captions must not push a question's frames out.
-        if not draft.job.background or draft.job.options.get("logprobs"):
+        if not draft.call.background or draft.call.options.get("logprobs"):
             superseded = best if 2 * known > len(best.symbols) else None
             others = [prefix for prefix in self._prefixes if prefix is not superseded]
             self._prefixes = [*others, Prefix(symbols, layers)][-CACHED_PROMPTS:]

@@ -43,15 +43,15 @@ class EchoEngine:
 
     def run(self, arriving, pause):
         self.start.wait(20)
-        jobs = list(arriving)
-        while jobs[0].background and not self.finish.wait(0.001):
+        calls = list(arriving)
+        while calls[0].background and not self.finish.wait(0.001):
             pause()
-        texts = [job.messages[0].text for job in jobs]
+        texts = [call.messages[0].text for call in calls]
         if "crash" in texts:
             raise RuntimeError("out of\nmemory")
         self.finished.append(sorted(texts))
-        for job, text in zip(jobs, texts, strict=True):
-            job.reply.set_result(AIMessage(text))
+        for call, text in zip(calls, texts, strict=True):
+            call.reply.set_result(AIMessage(text))
 
 
 def test_captions_share_a_batch_and_a_question_interrupts_it():

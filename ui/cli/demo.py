@@ -4,10 +4,9 @@ import shlex
 import sys
 from pathlib import Path
 
-from backglance.app import guarded
 from backglance.ui.cli.ask import show_answer, step_display
 from backglance.ui.cli.demo_video import draw_video
-from backglance.ui.cli.terminal import open_video, show, tell
+from backglance.ui.cli.terminal import guarded, open_video, show, tell
 
 QUESTIONS = [
     "What colour is the car?",

@@ -1,16 +1,20 @@
 """What commands share: safe output, progress, and opening the library. Quick to import."""
 
+import io
 import json
 import logging
+import os
 import re
 import shutil
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from backglance.errors import BackglanceError
+from backglance.ui import STAGES
 from backglance.video.clock import clock
 
 if TYPE_CHECKING:
@@ -21,8 +25,9 @@ if TYPE_CHECKING:
 UNSAFE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
-STAGES = {"glance": "Glancing", "speech": "Listening", "notes": "Observing", "forest": "Summing up"}
 REDRAW_SECONDS, LOG_SECONDS = 0.2, 15.0
+INTERRUPTED, PIPE_CLOSED = 130, 141  # As a shell reports SIGINT and SIGPIPE.
+
 
 _writing = threading.RLock()
 _status_shown = False
@@ -128,3 +133,25 @@ def model_line(library: "Backglance") -> str:
     place = "embedded" if chat.where == "embedded" else f"at {chat.where}"
     method = library.settings.method
     return f"Model: {chat.name} ({place}), {library.profile} profile, {method} method"
+
+
+def guarded(work: Callable[[], int]) -> int:
+    """The work's exit code, with one line in place of a traceback for what can be foreseen."""
+    for stream in (sys.stdin, sys.stdout):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        return work()
+    except BackglanceError as error:
+        tell(f"backglance: {error}")
+        return error.exit_code
+    except KeyboardInterrupt:
+        tell("Stopped. What was watched is kept.")
+        return INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes stdout once more on its way out, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    except OSError as error:
+        tell(f"backglance: {error}")
+        return 1
