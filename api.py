@@ -36,7 +36,6 @@ from backglance.video.source import Cue, Gap, Source
 from backglance.watch.alerts.conditions import OnUnchecked, alerts, wait_for
 from backglance.watch.alerts.log import AlertLog
 from backglance.watch.alerts.scan import Alert, Unchecked
-from backglance.watch.allocator import share_one_heap
 from backglance.watch.notes.observer import SKIPPED
 from backglance.watch.run import Progress, Stopped, WatchRun
 from backglance.watch.source import WatchedSource
@@ -86,7 +85,6 @@ class Backglance:
     ) -> None:
         self.settings = load_settings(**settings)
         self.on_progress = on_progress
-        share_one_heap()  # Not at the first watch: a server has started its threads by then.
         self.models, self._owns_models = models or Models(self.settings), models is None
         self._registry = open_registry(self.settings, self.models)
 
