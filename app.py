@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from backglance.errors import InputError
 from backglance.ui.cli.terminal import guarded
+from backglance.watch.process import tune_process
 
 # Each is the module ui/cli/NAME.py, with `add_arguments(parser)` and `run(args, overrides)`.
 COMMANDS = {
@@ -56,6 +57,7 @@ class Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    tune_process()
     return guarded(lambda: _run(sys.argv[1:] if argv is None else argv))
 
 

@@ -1,5 +1,10 @@
 """Errors whose message is written for the user: one line that names the cause."""
 
+import logging
+from importlib.util import find_spec
+
+EXTRAS = {"ray": ("ray",), "train": ("trl", "peft", "datasets")}
+
 
 class BackglanceError(Exception):
     """Something failed that the user's input did not cause."""
@@ -23,3 +28,22 @@ class ModelError(BackglanceError):
 
 class ModelUnavailableError(ModelError):
     """No model call can work, so trying more is pointless."""
+
+
+def failure(error: Exception) -> str:
+    """One bad video or question must not end a run of days, unless nothing can work."""
+    if isinstance(error, ModelUnavailableError):
+        raise error
+    if isinstance(error, BackglanceError):
+        return str(error)
+    logging.getLogger("backglance").debug("Unexpected failure", exc_info=error)
+    return f"{type(error).__name__}: {error}"
+
+
+def require(extra: str) -> None:
+    """Refuse to go on without an optional extra, which is not imported."""
+    if not all(map(find_spec, EXTRAS[extra])):
+        raise InputError(
+            f"This needs the {extra} extra. In Backglance's checkout, run: "
+            f"pip install -c constraints.txt -e '.[{extra}]'"
+        )

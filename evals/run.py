@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,7 @@ from backglance.evals.sample import Record, Sample, Watch
 
 if TYPE_CHECKING:
     from backglance.api import Backglance
+    from backglance.watch.cluster import Cluster
 
 BASELINES = ("uniform", "recent", "blind")
 # Settings that cannot change an answer, that hold secrets, or that are recorded by another name.
@@ -109,6 +111,34 @@ def run_method(
         )
     finally:
         over.set()
+
+
+def run_on_cluster(
+    cluster: "Cluster",
+    library: "Backglance",
+    samples: Sequence[Sample],
+    protocol: Protocol,
+    jobs: int,
+    keep: Callable[[Record | Watch], None],
+) -> None:
+    """A video's results come together, so that a task which is run again repeats none."""
+
+    def failed(of: list[Sample], why: str) -> list[Record | Watch]:
+        return [Record(sample=sample, error=why) for sample in of]
+
+    videos = by_video(samples)
+    work = partial(_gathered, protocol=protocol, jobs=jobs)
+    for results in cluster.spread(library, work, videos, [str(v[0].video) for v in videos], failed):
+        for result in results:
+            keep(result)
+
+
+def _gathered(
+    library: "Backglance", samples: list[Sample], protocol: Protocol, jobs: int
+) -> list[Record | Watch]:
+    results: list[Record | Watch] = []
+    evaluate_video(library, samples, protocol, jobs, results.append)
+    return results
 
 
 def write_submission(

@@ -1,6 +1,5 @@
 """The unit of work: one video's questions, put to one method."""
 
-import logging
 import math
 import time
 import uuid
@@ -9,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from backglance.errors import BackglanceError, ModelUnavailableError
+from backglance.errors import failure
 from backglance.evals.sample import Record, Sample, Watch
 from backglance.evals.subtitles import read_cues
 from backglance.graph.presets import method_named
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
     from backglance.api import Backglance, Video
 
 T = TypeVar("T")
-log = logging.getLogger(__name__)
 
 ALERT_OVERTIME = 4  # StreamingBench stops polling this many seconds after the event.
 
@@ -182,13 +180,3 @@ def _recap(earlier: Sequence[Record], protocol: Protocol) -> str:
 
     lines = ["Earlier questions:", *map(line, earlier), "The question now: "]
     return "\n".join(lines) if earlier else ""
-
-
-def failure(error: Exception) -> str:
-    """One bad video or question must not end a run of days, unless nothing can work."""
-    if isinstance(error, ModelUnavailableError):
-        raise error
-    if isinstance(error, BackglanceError):
-        return str(error)
-    log.debug("Unexpected failure", exc_info=error)
-    return f"{type(error).__name__}: {error}"

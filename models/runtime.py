@@ -4,7 +4,8 @@ import hashlib
 import logging
 import shutil
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -64,7 +65,7 @@ def dtype() -> "torch.dtype":
         case "mps":
             native = torch.backends.mps.is_macos_or_newer(14, 0)
         case _:
-            native = torch.cpu._is_avx512_bf16_supported()
+            native = torch.cpu.get_capabilities().get("avx512_bf16", False)
     return torch.bfloat16 if native else torch.float32
 
 
@@ -85,7 +86,7 @@ def fetch(name: str) -> str:
 
 
 def pretrained(kind: str, name: str, **options: Any) -> Any:
-    """Load a part of a model quietly with the transformers class called `kind`."""
+    """Load a part of a model with the transformers class called `kind`."""
     return _from_folder(kind, name, Path(fetch(name)), options)
 
 
@@ -123,15 +124,23 @@ def converted(source: Path, form: str, write: Callable[[Path, Path], object]) ->
     return target
 
 
-def _from_folder(kind: str, name: str, folder: Path, options: dict[str, Any]) -> Any:
+@contextmanager
+def no_loading_bars() -> Iterator[None]:
+    """Unlike disable_progress_bar(), this leaves the bars of downloads on."""
     with LOAD_LOCK:
+        from transformers.utils.logging import set_tqdm_hook
+
+        before = set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True}))
+        try:
+            yield
+        finally:
+            set_tqdm_hook(before)
+
+
+def _from_folder(kind: str, name: str, folder: Path, options: dict[str, Any]) -> Any:
+    with no_loading_bars():
         import transformers
 
-        transformers.logging.set_verbosity_error()
-        # Unlike disable_progress_bar(), this leaves the bars of downloads on.
-        transformers.logging.set_tqdm_hook(
-            lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True})
-        )
         try:
             return getattr(transformers, kind).from_pretrained(
                 str(folder), local_files_only=True, trust_remote_code=False, **options

@@ -16,6 +16,7 @@ import psutil
 
 from backglance import Backglance
 from backglance.watch import live
+from backglance.watch.process import tune_process
 from support.cameras import eventually, http_server, stream
 from support.fakes import fake_models, scene
 
@@ -90,4 +91,5 @@ def main(hours):
 
 
 if __name__ == "__main__":
+    tune_process()
     main(float(sys.argv[1]) if sys.argv[1:] else 24)

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from backglance import Backglance
+from backglance.watch.process import tune_process
 from support.cameras import RtspCamera, eventually, watching
 
 LONGEST_LAG = 5.0
@@ -52,4 +53,5 @@ def main(film, minutes="30", *conditions):
 
 
 if __name__ == "__main__":
+    tune_process()
     main(*sys.argv[1:])

@@ -22,6 +22,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from backglance.api import Backglance
 from backglance.models.chat.fitting import weigh
+from backglance.watch.process import tune_process
 from support.fakes import COLOURS, describe, fake_models, scene
 from support.stories import NAMES
 from support.videos import write_video
@@ -104,4 +105,5 @@ def main():
 
 
 if __name__ == "__main__":
+    tune_process()
     main()

@@ -25,6 +25,7 @@ from mcp import Client, StdioServerParameters
 
 from backglance import Backglance
 from backglance.ui.cli.demo_video import draw_video
+from backglance.watch.process import tune_process
 
 COMMAND = str(Path(sys.executable).with_name("backglance"))
 # On the whole reel, the papers' methods would take hours.
@@ -201,6 +202,7 @@ def _listed(times):
 PARTS = ("watching", "answering", "idle", "large", "interfaces")
 
 if __name__ == "__main__":
+    tune_process()
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("reel_folder", type=Path)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)

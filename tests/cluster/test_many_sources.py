@@ -67,16 +67,16 @@ def test_a_second_writer_from_another_home_is_stopped(chroma_url, tmp_path):
 def test_what_cannot_work_is_refused(cli, monkeypatch):
     shared = ["watch", "door.mp4", "--chroma-url", "http://127.0.0.1:1", "--ray"]
     assert "BACKGLANCE_CHROMA_URL" in cli("watch", "door.mp4", "--ray", "127.0.0.1:1").err
-    monkeypatch.setattr("backglance.evals.extras.find_spec", lambda name: None)
+    monkeypatch.setattr("backglance.errors.find_spec", lambda name: None)
     assert "pip install -c constraints.txt -e '.[ray]'" in cli(*shared, "127.0.0.1:1").err
-    monkeypatch.setattr("backglance.evals.extras.find_spec", lambda name: True)
+    monkeypatch.setattr("backglance.errors.find_spec", lambda name: True)
     assert "HOST:PORT" in cli(*shared, "local").err
     assert "Cannot reach Ray" in cli(*shared, f"127.0.0.1:{free_port()}").err
 
 
 def test_the_commands_import_no_extra():
     code = (
-        "import sys, backglance.evals.cluster, backglance.ui.cli.train;"
+        "import sys, backglance.watch.cluster, backglance.ui.cli.train;"
         "assert not {'ray', 'trl', 'peft', 'datasets', 'torch'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from backglance.evals import cluster
 from backglance.evals.folder import RunFolder
+from backglance.watch import cluster
 from support import benchmarks
 from support.cli import ROOT
 from support.clusters import choose_by_sight, on_fake_worker, wait_for

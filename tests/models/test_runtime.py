@@ -135,6 +135,21 @@ def test_a_conversion_is_made_once_for_each_version_and_never_left_half_done(tmp
     assert converted(source, "copy", shutil.copytree) != first
 
 
+def test_loading_leaves_transformers_as_loud_as_it_was(tmp_path):
+    from transformers.utils import logging as logs
+
+    def hook(bar, args, kwargs):
+        return bar(*args, **kwargs)
+
+    (tmp_path / "config.json").write_text('{"model_type": "bert"}')
+    level, before = logs.get_verbosity(), logs.set_tqdm_hook(hook)
+    logs.set_verbosity_warning()
+    pretrained("AutoConfig", str(tmp_path))
+    after = logs.get_verbosity(), logs.set_tqdm_hook(before)
+    logs.set_verbosity(level)
+    assert after == (logging.WARNING, hook)
+
+
 def test_many_threads_share_one_load():
     model = Lazy(lambda: time.sleep(0.05) or object())
     with ThreadPoolExecutor(8) as pool:

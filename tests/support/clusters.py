@@ -4,8 +4,7 @@ import os
 import time
 from pathlib import Path
 
-from backglance import api
-from backglance.evals.cluster import on_worker
+from backglance.watch import cluster
 from support.fakes import describe, fake_models
 
 
@@ -23,7 +22,7 @@ def wait_for(flag, seconds=120):
         time.sleep(0.05)
 
 
-def on_fake_worker(settings, work, items):
+def on_fake_worker(*task):
     """The doomed node hangs in a model call. The other waits for its end, so both have work."""
     flags = Path(os.environ["CLUSTER_FLAGS"])
 
@@ -40,5 +39,5 @@ def on_fake_worker(settings, work, items):
             print(os.getpid(), file=loads)
         return fake_models(reply, keep=False)
 
-    api.Models = load
-    return on_worker(settings, work, items)
+    cluster.Models = load
+    return cluster.on_worker(*task)

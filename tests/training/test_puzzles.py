@@ -57,7 +57,7 @@ def test_what_cannot_be_trained_is_refused(cli, puzzles, monkeypatch):
 
     assert "--group" in refusal("--group", "1")
     assert "--holdout" in refusal("--holdout", "2")
-    monkeypatch.setattr("backglance.evals.extras.find_spec", lambda name: None)
+    monkeypatch.setattr("backglance.errors.find_spec", lambda name: None)
     assert "pip install -c constraints.txt -e '.[train]'" in refusal()
-    monkeypatch.setattr("backglance.evals.extras.find_spec", lambda name: True)
+    monkeypatch.setattr("backglance.errors.find_spec", lambda name: True)
     assert "no tools" in refusal("--method", "uniform")

@@ -7,6 +7,7 @@ from pathlib import Path
 from backglance.ui.cli.ask import show_answer, step_display
 from backglance.ui.cli.demo_video import draw_video
 from backglance.ui.cli.terminal import guarded, open_video, show, tell
+from backglance.watch.process import tune_process
 
 QUESTIONS = [
     "What colour is the car?",
@@ -33,4 +34,5 @@ def demo(folder: Path) -> int:
 
 
 if __name__ == "__main__":
+    tune_process()
     sys.exit(guarded(lambda: demo(Path(sys.argv[1]))))

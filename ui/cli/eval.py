@@ -12,12 +12,12 @@ from backglance.ui.cli.watch import add_ray, sources_done
 
 if TYPE_CHECKING:
     from backglance.api import Backglance
-    from backglance.evals.cluster import Cluster
     from backglance.evals.datasets.dataset import Dataset
     from backglance.evals.folder import RunFolder
     from backglance.evals.report import Report
     from backglance.evals.runner import Protocol
     from backglance.evals.sample import Sample
+    from backglance.watch.cluster import Cluster
 
 DATASET_NAMES = (
     *("ovo", "streamingbench", "videomme", "lvbench"),
@@ -93,7 +93,6 @@ def _evaluate(
     args: argparse.Namespace, overrides: dict[str, Any], dataset: "Dataset", loaded: list["Sample"]
 ) -> "Report":
     from backglance.api import Backglance
-    from backglance.evals.cluster import connect
     from backglance.evals.files import write_json
     from backglance.evals.folder import RunFolder
     from backglance.evals.page import render_page
@@ -101,6 +100,7 @@ def _evaluate(
     from backglance.evals.run import describe, select, variants, write_submission
     from backglance.evals.runner import Protocol
     from backglance.settings import load_settings
+    from backglance.watch.cluster import connect
 
     if args.subtitles is not None:
         overrides = overrides | {"hearing": args.subtitles}
@@ -161,7 +161,7 @@ def _ask_all(
     from functools import partial
     from itertools import count
 
-    from backglance.evals.run import run_method
+    from backglance.evals.run import run_method, run_on_cluster
     from backglance.evals.sample import Record, Watch
 
     def keep(name: str, asked: "count[int]", result: Record | Watch) -> None:
@@ -173,6 +173,7 @@ def _ask_all(
             outcome = f"failed: {result.error}" if result.error else mark
             tell(f"{name} {next(asked)}/{len(samples)}: {result.sample.id} {outcome}")
 
+    ask = partial(run_on_cluster, cluster) if cluster else run_method
     work = {name: todo for name in libraries if (todo := folder.unanswered(name, samples))}
     if work:
         folder.note_sitting(jobs)
@@ -180,12 +181,7 @@ def _ask_all(
         todo = work.get(name, [])
         done = len(samples) - len(todo)
         tell(f"{name}: {len(todo)} to ask" + f", {done} kept from {folder.path}" * bool(done))
-        keep_next = partial(keep, name, count(done + 1))
-        if cluster:
-            for result in cluster.evaluate(libraries[name].settings, todo, protocol, jobs):
-                keep_next(result)
-        else:
-            run_method(libraries[name], todo, protocol, jobs, keep_next)
+        ask(libraries[name], todo, protocol, jobs, partial(keep, name, count(done + 1)))
 
 
 def _print(report: "Report") -> None:

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
-from backglance.errors import InputError
-from backglance.evals.extras import require
+from backglance.errors import InputError, require
 from backglance.evals.training.plan import Plan
 from backglance.ui.cli.arguments import add_json
 from backglance.ui.cli.eval import add_dataset

@@ -1,21 +1,29 @@
 """`backglance watch`: build a source's memory, or bring it up to date."""
 
 import argparse
+import os
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from backglance.errors import InputError
+from backglance.errors import InputError, failure
 from backglance.ui.cli.answers import counted, span, usage_text
 from backglance.ui.cli.arguments import add_json, add_source, add_time
 from backglance.ui.cli.terminal import open_library, open_video, show, show_json, status, tell
 from backglance.video.clock import clock
 
 if TYPE_CHECKING:
-    from backglance.api import Report
-    from backglance.evals.archive import Watched
+    from backglance.api import Backglance, Report
 
 BAR = 24
+
+
+class Watched(NamedTuple):
+    source: str
+    error: str | None
+    report: "Report | None" = None
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,27 +57,39 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
 
 
 def _run_many(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
-    from backglance.evals.archive import watch_one
-    from backglance.evals.cluster import connect
     from backglance.video.live.address import address_of
+    from backglance.watch.cluster import connect
 
     sources = list(dict.fromkeys([args.source, *args.more]))
+    work = partial(_watch_one, until=args.until, quick=args.quick)
     with open_library(overrides, announce=not args.ray) as library:
         if library.settings.realtime or any(map(address_of, sources)):
             raise InputError("A live source never ends. Give it a `watch` of its own.")
         if not args.ray:
-            watched = (watch_one(library, source, args.until, args.quick) for source in sources)
-            return _show_each(watched, args.json)
+            return _show_each((work(library, source) for source in sources), args.json)
         if not library.settings.chroma_url:
             raise InputError("--ray needs BACKGLANCE_CHROMA_URL, or memory stays on the workers.")
+        # Workers have working directories of their own. What is no path here may be an id.
+        places = [str(Path(s).absolute()) if os.path.lexists(s) else s for s in sources]
         with connect(args.ray, sources_done) as cluster:
-            results = list(cluster.watch(library.settings, sources, args.until, args.quick))
+            results = list(cluster.spread(library, work, places, places, Watched))
         return _show_each(results, args.json)
 
 
-def _show_each(results: Iterable["Watched"], as_json: bool) -> int:
+def _watch_one(library: "Backglance", source: str, until: float | None, quick: bool) -> Watched:
+    """A bad source must not stop the rest."""
+    try:
+        video = library.open(source)
+        if video.source.live:
+            raise InputError("A live source never ends. Give it a `watch` of its own.")
+        return Watched(source, None, video.watch(until, quick=quick))
+    except Exception as error:
+        return Watched(source, failure(error))
+
+
+def _show_each(results: Iterable[Watched], as_json: bool) -> int:
     failed_sources = failed_calls = 0
-    for source, report, error in results:
+    for source, error, report in results:
         failed_sources += report is None
         failed_calls += report.failed_calls if report else 0
         if as_json:

@@ -1,4 +1,4 @@
-"""Keeping RAM flat over a long watch."""
+"""Process-wide choices, which a program makes and the library never does."""
 
 import ctypes
 import os
@@ -7,12 +7,11 @@ import platform
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 
 
-def share_one_heap() -> None:
-    """glibc gives each thread a heap that never shrinks, and a watch has dozens of threads.
-
-    Call this early. Heaps that exist stay in use, and once there are more than eight, glibc has
-    fixed its own limit and ignores ours.
-    """
+def tune_process() -> None:
+    """Keep RAM flat and transformers quiet. Call it before starting threads or loading models."""
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    # glibc gives each thread a heap that never shrinks, and a watch has dozens of threads. Once
+    # there are more than eight heaps, it has fixed its own limit and ignores ours.
     if platform.libc_ver()[0] == "glibc" and "MALLOC_ARENA_MAX" not in os.environ:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_ARENA_MAX, 1)

@@ -6,21 +6,24 @@ import socket
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from functools import partial
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 from urllib.parse import urlsplit
 
-from backglance.api import Backglance
-from backglance.errors import BackglanceError, InputError
-from backglance.evals.archive import Watched, watch_one
-from backglance.evals.extras import require
-from backglance.evals.run import by_video
-from backglance.evals.runner import Protocol, evaluate_video
-from backglance.evals.sample import Record, Sample, Watch
+from backglance.errors import BackglanceError, InputError, require
 from backglance.models.bundle import Models
-from backglance.settings import Settings
+from backglance.settings import Settings, load_settings
+from backglance.watch.process import tune_process
 
+
+class Library(Protocol):
+    """What is needed here of `api.Backglance`, which lies above."""
+
+    settings: Settings
+
+    def open(self, source: str) -> Any: ...
+
+
+AnyLibrary = TypeVar("AnyLibrary", bound=Library)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -71,64 +74,41 @@ class Cluster:
     def __init__(self, on_progress: Callable[[int, int], None]) -> None:
         self._on_progress = on_progress
 
-    def watch(
-        self, settings: Settings, sources: Sequence[str], until: float | None, quick: bool
-    ) -> Iterator[Watched]:
-        """In the order in which they finish."""
-        # Workers have working directories of their own. What is no path here may be an id.
-        places = [str(Path(s).absolute()) if os.path.lexists(s) else s for s in sources]
-        work = partial(watch_one, until=until, quick=quick)
-        return self._spread(settings, work, places, places, lambda s, why: Watched(s, error=why))
-
-    def evaluate(
-        self, settings: Settings, samples: Sequence[Sample], protocol: Protocol, jobs: int
-    ) -> Iterator[Record | Watch]:
-        """A video's results come together, so that a task which is run again repeats none."""
-
-        def failed(of: list[Sample], why: str) -> list[Record | Watch]:
-            return [Record(sample=sample, error=why) for sample in of]
-
-        videos = by_video(samples)
-        work = partial(_evaluate, protocol=protocol, jobs=jobs)
-        for results in self._spread(
-            settings, work, videos, [str(of[0].video) for of in videos], failed
-        ):
-            yield from results
-
-    def _spread(
+    def spread(
         self,
-        settings: Settings,
-        work: Callable[[Backglance, Item], Result],
+        library: AnyLibrary,
+        work: Callable[[AnyLibrary, Item], Result],
         items: Sequence[Item],
         places: Sequence[str],
         failed: Callable[[Item, str], Result],
     ) -> Iterator[Result]:
+        """Each item's result as it finishes, on a worker's library with the same settings."""
         self._on_progress(0, len(items))
         # Copies of a file share a memory, and a lock holds on one machine only: so one task.
         alone = [[place] for place in places]
-        ids = dict(_tasks(settings, _identify, alone, lambda place, _: place))
+        ids = dict(_tasks(library, _identify, alone, lambda place, _: place))
         groups: dict[str, list[Item]] = {}
         for index, item in enumerate(items):
             groups.setdefault(ids[index][0], []).append(item)
         done = 0
-        for _, results in _tasks(settings, work, list(groups.values()), failed):
+        for _, results in _tasks(library, work, list(groups.values()), failed):
             yield from results
             done += len(results)
             self._on_progress(done, len(items))
 
 
 def _tasks(
-    settings: Settings,
-    work: Callable[[Backglance, Item], Result],
+    library: AnyLibrary,
+    work: Callable[[AnyLibrary, Item], Result],
     groups: Sequence[list[Item]],
     failed: Callable[[Item, str], Result],
 ) -> Iterator[tuple[int, list[Result]]]:
     """Each group's index and results, as it finishes."""
     import ray
 
-    task = ray.remote(max_retries=RETRIES)(on_worker)
-    shared = settings.model_dump(exclude=OWN_SETTINGS)
-    pending = {task.remote(shared, work, group): index for index, group in enumerate(groups)}
+    task = ray.remote(max_retries=RETRIES)(on_worker).remote
+    kind, shared = type(library), library.settings.model_dump(exclude=OWN_SETTINGS)
+    pending = {task(kind, shared, work, group): index for index, group in enumerate(groups)}
     while pending:
         [ready], _ = ray.wait(list(pending))
         index = pending.pop(ready)
@@ -145,28 +125,21 @@ def _tasks(
 
 
 def on_worker(
-    settings: dict[str, Any], work: Callable[[Backglance, Any], Any], items: list[Any]
+    kind: Callable[..., Any], settings: dict[str, Any], work: Callable[..., Any], items: list[Any]
 ) -> list[Any]:
+    tune_process()
     key = repr(settings | {"method": None, "ablate": None})
-    if key not in _models:  # From a library that stays open, since closing one closes its models.
-        _models[key] = Backglance(**settings).models
-    with Backglance(models=_models[key], **settings) as library:
+    if key not in _models:
+        _models[key] = Models(load_settings(**settings))
+    with kind(models=_models[key], **settings) as library:
         return [work(library, item) for item in items]
 
 
-def _identify(library: Backglance, place: str) -> str:
+def _identify(library: Library, place: str) -> str:
     try:
-        return library.open(place).source.id
+        return str(library.open(place).source.id)
     except Exception:  # The task that does the work meets the same error, and reports it.
         return place
-
-
-def _evaluate(
-    library: Backglance, samples: list[Sample], protocol: Protocol, jobs: int
-) -> list[Record | Watch]:
-    results: list[Record | Watch] = []
-    evaluate_video(library, samples, protocol, jobs, results.append)
-    return results
 
 
 def _first_line(error: BaseException) -> str:
