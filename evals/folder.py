@@ -14,11 +14,11 @@ from filelock import FileLock, Timeout
 
 from backglance.errors import InputError
 from backglance.evals.files import blaming, read_json, write_json
-from backglance.evals.sample import Record, Sample, Watch
+from backglance.evals.sample import EvalRecord, EvalSample, WatchCost
 
-Result = TypeVar("Result", Record, Watch)
+Result = TypeVar("Result", EvalRecord, WatchCost)
 
-FILES = {Record: "records.jsonl", Watch: "watch.jsonl"}
+FILES = {EvalRecord: "records.jsonl", WatchCost: "watch.jsonl"}
 # Where files lie may change between sittings without changing a question.
 PLACES = {"video", "subtitles"}
 
@@ -69,23 +69,23 @@ class RunFolder:
         )
 
     def methods(self) -> list[str]:
-        return sorted(file.parent.name for file in self.path.glob(f"*/{FILES[Record]}"))
+        return sorted(file.parent.name for file in self.path.glob(f"*/{FILES[EvalRecord]}"))
 
-    def add(self, method: str, result: Record | Watch) -> None:
+    def add(self, method: str, result: EvalRecord | WatchCost) -> None:
         file = self.path / method / FILES[type(result)]
         with self._writing:
             file.parent.mkdir(exist_ok=True)
             with file.open("a", encoding="utf-8") as lines:
                 lines.write(result.model_dump_json() + "\n")
 
-    def records(self, method: str) -> dict[str, Record]:
+    def records(self, method: str) -> dict[str, EvalRecord]:
         """By question id; a retry replaces the attempt before it."""
-        return {record.sample.id: record for record in self._read(method, Record)}
+        return {record.sample.id: record for record in self._read(method, EvalRecord)}
 
-    def watches(self, method: str) -> list[Watch]:
-        return list(self._read(method, Watch))
+    def watches(self, method: str) -> list[WatchCost]:
+        return list(self._read(method, WatchCost))
 
-    def unanswered(self, method: str, samples: Sequence[Sample]) -> list[Sample]:
+    def unanswered(self, method: str, samples: Sequence[EvalSample]) -> list[EvalSample]:
         """Questions that were not asked or that failed, with the rest of their conversations."""
         records = self.records(method)
         done = set()
@@ -107,7 +107,7 @@ class RunFolder:
                 yield from (kind.model_validate_json(ln) for ln in lines if ln.endswith(b"\n"))
 
 
-def _essence(sample: Sample) -> tuple[object, ...]:
+def _essence(sample: EvalSample) -> tuple[object, ...]:
     return sample.model_dump(exclude=PLACES), sample.video.name, sample.subtitles is None
 
 

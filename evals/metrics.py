@@ -6,7 +6,7 @@ from itertools import groupby
 from statistics import mean, median
 from typing import Any
 
-from backglance.evals.sample import Record, Watch
+from backglance.evals.sample import EvalRecord, WatchCost
 from backglance.evals.scoring import share
 from backglance.memory.evidence import Evidence
 
@@ -19,7 +19,7 @@ SLOW_KINDS = {
 }
 
 
-def recalled(record: Record, first: int | None = FIRST) -> bool:
+def recalled(record: EvalRecord, first: int | None = FIRST) -> bool:
     """Whether one of the first frames, or of the first lines, shown to the model is evidence."""
     shown = [item for step in record.answer.get("trace", ()) for item in step["shown"]]
     items = [Evidence.model_validate(item) for item in shown]
@@ -30,25 +30,25 @@ def recalled(record: Record, first: int | None = FIRST) -> bool:
     return any(_in_evidence(record, time) for time in frames[:first] + lines[:first])
 
 
-def cited(record: Record) -> bool:
+def cited(record: EvalRecord) -> bool:
     return any(
         _in_evidence(record, (citation["start"] + citation["end"]) / 2, CITATION_TOLERANCE)
         for citation in record.answer.get("citations", [])[:1]
     )
 
 
-def _in_evidence(record: Record, time: float, slack: float = 0) -> bool:
+def _in_evidence(record: EvalRecord, time: float, slack: float = 0) -> bool:
     return any(start - slack <= time <= end + slack for start, end in record.sample.evidence or ())
 
 
-def evidence(records: Sequence[Record]) -> dict[str, Any]:
+def evidence(records: Sequence[EvalRecord]) -> dict[str, Any]:
     """Each figure is None where no question can measure it."""
     present = [record for record in records if record.sample.evidence]
     absent = [record for record in records if record.sample.evidence == ()]
     abstentions = {record.sample.option(record.sample.key) for record in absent}
     offered = [record for record in present if abstentions & set(record.sample.options)]
 
-    def says_no(among: list[Record]) -> dict[str, Any] | None:
+    def says_no(among: list[EvalRecord]) -> dict[str, Any] | None:
         return share((r.sample, r.answer.get("status") == "not_found") for r in among)
 
     return {
@@ -61,7 +61,7 @@ def evidence(records: Sequence[Record]) -> dict[str, Any]:
     }
 
 
-def cost(records: Sequence[Record], watches: Sequence[Watch]) -> dict[str, float | None]:
+def cost(records: Sequence[EvalRecord], watches: Sequence[WatchCost]) -> dict[str, float | None]:
     """A resumed video has several watches: their costs add up, and their footage overlaps."""
     furthest = {w.video: w.watched for w in sorted(watches, key=lambda watch: watch.watched)}
     minutes = sum(furthest.values()) / 60
@@ -71,7 +71,7 @@ def cost(records: Sequence[Record], watches: Sequence[Watch]) -> dict[str, float
     def per_minute(amounts: Iterable[float]) -> float | None:
         return sum(amounts) / minutes if minutes else None
 
-    def median_seconds(among: list[Record]) -> float | None:
+    def median_seconds(among: list[EvalRecord]) -> float | None:
         return median(record.seconds for record in among) if among else None
 
     figures = {
@@ -90,7 +90,7 @@ def cost(records: Sequence[Record], watches: Sequence[Watch]) -> dict[str, float
     return {name: None if value is None else round(value, 3) for name, value in figures.items()}
 
 
-def tool_use(records: Iterable[Record]) -> dict[str, dict[str, float]]:
+def tool_use(records: Iterable[EvalRecord]) -> dict[str, dict[str, float]]:
     """Calls a question, of any tool and of each, by kind of question or by task."""
     asked: Counter[str] = Counter()
     calls: dict[str, Counter[str]] = {}
@@ -106,13 +106,13 @@ def tool_use(records: Iterable[Record]) -> dict[str, dict[str, float]]:
     }
 
 
-def _tools_called(record: Record) -> list[str]:
+def _tools_called(record: EvalRecord) -> list[str]:
     """The refining agents' steps have names too, but they are fixed stages and not calls."""
     trace = record.answer.get("trace", ())
     return [step["tool"] for step in trace if step["tool"] and step["node"] != "refine"]
 
 
-def habits(records: Sequence[Record]) -> dict[str, dict[str, int]]:
+def habits(records: Sequence[EvalRecord]) -> dict[str, dict[str, int]]:
     """How many questions took each route through the graph, used each tool, and ended each way."""
     counts: dict[str, Counter[str]] = {name: Counter() for name in ("routes", "tools", "statuses")}
     for record in records:

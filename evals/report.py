@@ -10,7 +10,7 @@ from backglance.evals import metrics
 from backglance.evals.datasets.dataset import Dataset
 from backglance.evals.folder import RunFolder
 from backglance.evals.run import BASELINES
-from backglance.evals.sample import Record, Sample
+from backglance.evals.sample import EvalRecord, EvalSample
 from backglance.evals.scoring import POOLED, Mark, difference, scores
 
 Report = dict[str, Any]
@@ -19,7 +19,7 @@ Report = dict[str, Any]
 def run_report(
     dataset: Dataset,
     folder: RunFolder,
-    results: Mapping[str, Sequence[Record]],
+    results: Mapping[str, Sequence[EvalRecord]],
     available: int,
     against: RunFolder | None = None,
 ) -> Report:
@@ -82,7 +82,7 @@ def counterparts(methods: Sequence[str], other: RunFolder) -> list[tuple[str, st
     return same or [(methods[0], method) for method in theirs]
 
 
-def score_report(dataset: Dataset, samples: list[Sample], results: Path) -> Report:
+def score_report(dataset: Dataset, samples: list[EvalSample], results: Path) -> Report:
     marks = dataset.mark(results, samples)
     if not marks["official"]:
         raise InputError(f"{results} holds no results.")
@@ -97,7 +97,7 @@ def score_report(dataset: Dataset, samples: list[Sample], results: Path) -> Repo
     return {"dataset": dataset.title, **rules, "notes": notes}
 
 
-def _marks(records: Iterable[Record]) -> list[Mark]:
+def _marks(records: Iterable[EvalRecord]) -> list[Mark]:
     return [Mark.of(r.sample, r.correct) for r in records if r.sample.key is not None]
 
 
@@ -110,7 +110,9 @@ def _ratio(ours: float | None, theirs: float | None) -> float | None:
     return round(ours / theirs, 2) if ours is not None and theirs else None
 
 
-def _notes(report: Report, samples: list[Sample], available: int, folder: RunFolder) -> list[str]:
+def _notes(
+    report: Report, samples: list[EvalSample], available: int, folder: RunFolder
+) -> list[str]:
     """Whatever a reader must know before quoting a figure."""
     notes = []
     if len(samples) < available:

@@ -14,7 +14,7 @@ from backglance.evals.datasets.dataset import Dataset
 from backglance.evals.files import write_json
 from backglance.evals.folder import RunFolder
 from backglance.evals.runner import Protocol, evaluate_video, spread
-from backglance.evals.sample import Record, Sample, Watch
+from backglance.evals.sample import EvalRecord, EvalSample, WatchCost
 
 if TYPE_CHECKING:
     from backglance.api import Backglance
@@ -29,8 +29,11 @@ UNRECORDED = {
 
 
 def select(
-    samples: list[Sample], only: Sequence[str] = (), limit: int | None = None, unkeyed: bool = False
-) -> list[Sample]:
+    samples: list[EvalSample],
+    only: Sequence[str] = (),
+    limit: int | None = None,
+    unkeyed: bool = False,
+) -> list[EvalSample]:
     if not unkeyed:
         samples = [sample for sample in samples if sample.key is not None] or samples
     if only:
@@ -45,17 +48,17 @@ def select(
     return [sample for video in shuffled_videos(samples) for sample in video][:limit]
 
 
-def shuffled_videos(samples: Sequence[Sample]) -> list[list[Sample]]:
+def shuffled_videos(samples: Sequence[EvalSample]) -> list[list[EvalSample]]:
     """Files are sorted by task. Whole videos in a fixed shuffle are a fairer sample."""
     return sorted(by_video(samples), key=lambda of: hashlib.sha256(of[0].id.encode()).digest())
 
 
-def _tag_names(sample: Sample) -> set[str]:
+def _tag_names(sample: EvalSample) -> set[str]:
     return {tag.partition(":")[2].lower() for tag in sample.tags}
 
 
-def by_video(samples: Sequence[Sample]) -> list[list[Sample]]:
-    videos: dict[Path, list[Sample]] = {}
+def by_video(samples: Sequence[EvalSample]) -> list[list[EvalSample]]:
+    videos: dict[Path, list[EvalSample]] = {}
     for sample in samples:
         videos.setdefault(sample.video, []).append(sample)
     return list(videos.values())
@@ -90,17 +93,17 @@ def describe(dataset: str, library: "Backglance", protocol: Protocol) -> dict[st
 
 def run_method(
     library: "Backglance",
-    samples: Sequence[Sample],
+    samples: Sequence[EvalSample],
     protocol: Protocol,
     jobs: int,
-    keep: Callable[[Record | Watch], None],
+    keep: Callable[[EvalRecord | WatchCost], None],
 ) -> None:
     """Share the jobs among the videos, and among one video's questions when videos are few."""
     videos = by_video(samples)
     each = max(1, jobs // max(len(videos), 1))
     over = threading.Event()
 
-    def keep_unless_over(result: Record | Watch) -> None:
+    def keep_unless_over(result: EvalRecord | WatchCost) -> None:
         if over.is_set():  # Stops the other threads after an interrupt or a fatal error.
             raise CancelledError
         keep(result)
@@ -116,15 +119,15 @@ def run_method(
 def run_on_cluster(
     cluster: "Cluster",
     library: "Backglance",
-    samples: Sequence[Sample],
+    samples: Sequence[EvalSample],
     protocol: Protocol,
     jobs: int,
-    keep: Callable[[Record | Watch], None],
+    keep: Callable[[EvalRecord | WatchCost], None],
 ) -> None:
     """A video's results come together, so that a task which is run again repeats none."""
 
-    def failed(of: list[Sample], why: str) -> list[Record | Watch]:
-        return [Record(sample=sample, error=why) for sample in of]
+    def failed(of: list[EvalSample], why: str) -> list[EvalRecord | WatchCost]:
+        return [EvalRecord(sample=sample, error=why) for sample in of]
 
     videos = by_video(samples)
     work = partial(_gathered, protocol=protocol, jobs=jobs)
@@ -134,15 +137,15 @@ def run_on_cluster(
 
 
 def _gathered(
-    library: "Backglance", samples: list[Sample], protocol: Protocol, jobs: int
-) -> list[Record | Watch]:
-    results: list[Record | Watch] = []
+    library: "Backglance", samples: list[EvalSample], protocol: Protocol, jobs: int
+) -> list[EvalRecord | WatchCost]:
+    results: list[EvalRecord | WatchCost] = []
     evaluate_video(library, samples, protocol, jobs, results.append)
     return results
 
 
 def write_submission(
-    dataset: Dataset, path: Path, folder: RunFolder, method: str, records: Mapping[str, Record]
+    dataset: Dataset, path: Path, folder: RunFolder, method: str, records: Mapping[str, EvalRecord]
 ) -> None:
     files = dataset.files(path)
     for file in files:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from backglance.errors import failure
-from backglance.evals.sample import Record, Sample, Watch
+from backglance.evals.sample import EvalRecord, EvalSample, WatchCost
 from backglance.evals.subtitles import read_cues
 from backglance.graph.presets import method_named
 
@@ -33,10 +33,10 @@ class Protocol:
 
 def evaluate_video(
     library: "Backglance",
-    samples: Sequence[Sample],
+    samples: Sequence[EvalSample],
     protocol: Protocol,
     jobs: int,
-    keep: Callable[[Record | Watch], None],
+    keep: Callable[[EvalRecord | WatchCost], None],
 ) -> None:
     """Watch the video once and ask its questions; `keep` gets each result as it is ready."""
     try:
@@ -44,23 +44,23 @@ def evaluate_video(
     except Exception as error:
         reason = failure(error)
         for sample in samples:
-            keep(Record(sample=sample, error=reason))
+            keep(EvalRecord(sample=sample, error=reason))
         return
     keep(watch)
     method = method_named(library.settings.method, library.profile, library.settings.ablate)
     remembers = method.dialogue and protocol.history == "own"
 
-    def converse(turns: list[Sample]) -> None:
+    def converse(turns: list[EvalSample]) -> None:
         # A new name each time, so that a retry does not remember the attempt before it.
         thread = f"eval-{uuid.uuid4().hex}" if turns[0].conversation and remembers else None
-        earlier: list[Record] = []
+        earlier: list[EvalRecord] = []
         for sample in turns:
             recap = "" if thread else _recap(earlier, protocol)
             asked = sample.model_copy(update={"question": recap + sample.question})
             try:
                 record = ask_sample(library, video, asked, protocol, watch.duration, thread)
             except Exception as error:
-                record = Record(sample=sample, error=failure(error))
+                record = EvalRecord(sample=sample, error=failure(error))
             earlier.append(record.model_copy(update={"sample": sample}))
             keep(earlier[-1])
 
@@ -81,19 +81,19 @@ def spread(work: Callable[[T], object], items: Sequence[T], jobs: int) -> None:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _conversations(samples: Sequence[Sample]) -> list[list[Sample]]:
+def _conversations(samples: Sequence[EvalSample]) -> list[list[EvalSample]]:
     """In time order, so that questions which see the same frames are neighbours."""
     linked = [sample for sample in samples if sample.conversation]
     single = sorted((sample for sample in samples if not sample.conversation), key=_needs)
     return [[sample] for sample in single] + ([linked] if linked else [])
 
 
-def _needs(sample: Sample) -> float:
+def _needs(sample: EvalSample) -> float:
     """How far the video must be watched for this question."""
     return math.inf if sample.at is None else sample.at
 
 
-def open_for(library: "Backglance", sample: Sample, protocol: Protocol) -> "Video":
+def open_for(library: "Backglance", sample: EvalSample, protocol: Protocol) -> "Video":
     cues = None
     if protocol.hearing and sample.subtitles:
         cues = read_cues(sample.subtitles, sample.subtitles_start, sample.video)
@@ -101,14 +101,14 @@ def open_for(library: "Backglance", sample: Sample, protocol: Protocol) -> "Vide
 
 
 def watch_for(
-    library: "Backglance", samples: Sequence[Sample], protocol: Protocol
-) -> tuple["Video", Watch]:
+    library: "Backglance", samples: Sequence[EvalSample], protocol: Protocol
+) -> tuple["Video", WatchCost]:
     first = samples[0]
     until = max(map(_needs, samples))
     started = time.perf_counter()
     video = open_for(library, first, protocol)
     report = video.watch(until=None if until == math.inf else until)
-    return video, Watch(
+    return video, WatchCost(
         video=first.video,
         duration=video.duration,
         watched=min(until, video.duration),
@@ -121,11 +121,11 @@ def watch_for(
 def ask_sample(
     library: "Backglance",
     video: "Video",
-    sample: Sample,
+    sample: EvalSample,
     protocol: Protocol,
     duration: float,
     thread: str | None,
-) -> Record:
+) -> EvalRecord:
     started = time.perf_counter()
     if sample.form == "alert":
         response, details = _wait(video, sample)
@@ -144,10 +144,12 @@ def ask_sample(
         choice = library.match(answer, list(sample.options)) if hidden else answer.choice
         response, details = _response(sample, choice, answer.count), answer.model_dump(mode="json")
     right = sample.is_right(response)
-    return Record(sample=sample, response=response, correct=right, seconds=seconds, answer=details)
+    return EvalRecord(
+        sample=sample, response=response, correct=right, seconds=seconds, answer=details
+    )
 
 
-def _response(sample: Sample, choice: str | None, count: int | None) -> str | None:
+def _response(sample: EvalSample, choice: str | None, count: int | None) -> str | None:
     """A bare letter, word or number: the one form that every official parser reads alike."""
     if sample.form == "count":
         return None if count is None else str(count)
@@ -157,7 +159,7 @@ def _response(sample: Sample, choice: str | None, count: int | None) -> str | No
     return names[ord(choice) - ord("A")]
 
 
-def _wait(video: "Video", sample: Sample) -> tuple[str | None, dict[str, Any]]:
+def _wait(video: "Video", sample: EvalSample) -> tuple[str | None, dict[str, Any]]:
     since, until = sample.at or 0.0, float(sample.key or 0) + ALERT_OVERTIME
     alert = video.wait_for(sample.question, since=since, until=until)
     if alert is None:
@@ -167,10 +169,10 @@ def _wait(video: "Video", sample: Sample) -> tuple[str | None, dict[str, Any]]:
     return str(polled), {"status": "answered", "alert": alert.model_dump(mode="json")}
 
 
-def _recap(earlier: Sequence[Record], protocol: Protocol) -> str:
+def _recap(earlier: Sequence[EvalRecord], protocol: Protocol) -> str:
     """The conversation as text: with the keys, or for a method that keeps no dialogue itself."""
 
-    def line(record: Record) -> str:
+    def line(record: EvalRecord) -> str:
         sample = record.sample
         if protocol.history == "official":
             said = sample.option(sample.key)

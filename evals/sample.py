@@ -12,7 +12,7 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 ALERT_TOLERANCE = 2
 
 
-class Sample(BaseModel):
+class EvalSample(BaseModel):
     """Only `question`, `options`, `at` and the footage may reach a method."""
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
@@ -54,10 +54,10 @@ class Sample(BaseModel):
         return response == self.key
 
 
-class Record(BaseModel):
+class EvalRecord(BaseModel):
     """One question put to one method."""
 
-    sample: Sample
+    sample: EvalSample
     response: str | None = None  # In the form of the sample's key.
     correct: bool = False
     error: str | None = None
@@ -65,7 +65,7 @@ class Record(BaseModel):
     answer: dict[str, Any] = {}  # The method's own: text, status, citations, usage, trace.
 
 
-class Watch(BaseModel):
+class WatchCost(BaseModel):
     """What it cost to bring one video's memory up to its last question."""
 
     video: Path

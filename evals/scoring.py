@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from backglance.evals.sample import Sample
+from backglance.evals.sample import EvalSample
 
 Z = 1.959964
 MIN_CLUSTERS = 20
@@ -28,7 +28,7 @@ class Mark:
     value: float  # 1 for right, 0 for wrong; -1, 0 or 1 in a difference.
 
     @classmethod
-    def of(cls, sample: Sample, correct: bool) -> "Mark":
+    def of(cls, sample: EvalSample, correct: bool) -> "Mark":
         return cls(sample.id, str(sample.video), sample.tags, correct)
 
 
@@ -69,7 +69,7 @@ def accuracy(marks: Sequence[Mark], average: Average = POOLED) -> dict[str, Any]
     }
 
 
-def share(hits: Iterable[tuple[Sample, bool]]) -> dict[str, Any] | None:
+def share(hits: Iterable[tuple[EvalSample, bool]]) -> dict[str, Any] | None:
     return accuracy([Mark.of(sample, hit) for sample, hit in hits])
 
 

@@ -36,7 +36,7 @@ Columns = Mapping[str, dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class Table:
+class EvalTable:
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -71,7 +71,7 @@ def heading(report: Report) -> list[str]:
     ]
 
 
-def tables(report: Report) -> list[Table]:
+def tables(report: Report) -> list[EvalTable]:
     data = columns(report)
 
     def line(label: str, cell: Callable[[dict[str, Any]], str]) -> list[str]:
@@ -85,8 +85,8 @@ def tables(report: Report) -> list[Table]:
             for name, label in labels.items()
         ]
 
-    def table(title: str, rows: list[list[str]]) -> Table:
-        return Table(title, ["", *data], [row for row in rows if set(row[1:]) != {BLANK}])
+    def table(title: str, rows: list[list[str]]) -> EvalTable:
+        return EvalTable(title, ["", *data], [row for row in rows if set(row[1:]) != {BLANK}])
 
     def scored(section: str, labels: Mapping[str, str]) -> list[list[str]]:
         sizes = {n: s["total"] for c in data.values() for n, s in c.get(section, {}).items() if s}
@@ -125,7 +125,7 @@ def tables(report: Report) -> list[Table]:
     return [table for table in found if table.rows]
 
 
-def _tool_use(columns: dict[str, dict[str, dict[str, float]]]) -> Table:
+def _tool_use(columns: dict[str, dict[str, dict[str, float]]]) -> EvalTable:
     used = {
         (kind, tool)
         for kinds in columns.values()
@@ -140,10 +140,10 @@ def _tool_use(columns: dict[str, dict[str, dict[str, float]]]) -> Table:
         ]
         for kind, tool in sorted(used)
     ]
-    return Table("Tool calls a question", ["", *columns], rows)
+    return EvalTable("Tool calls a question", ["", *columns], rows)
 
 
-def _paired(pairs: list[dict[str, Any]]) -> Table:
+def _paired(pairs: list[dict[str, Any]]) -> EvalTable:
     rows = [
         [
             f"{pair['method']} minus {pair['minus']}",
@@ -152,7 +152,7 @@ def _paired(pairs: list[dict[str, Any]]) -> Table:
         ]
         for pair in pairs
     ]
-    return Table("Paired differences", ["", "points", "p", "wins", "losses", "questions"], rows)
+    return EvalTable("Paired differences", ["", "points", "p", "wins", "losses", "questions"], rows)
 
 
 def _score(score: dict[str, Any] | None) -> str:

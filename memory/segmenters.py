@@ -18,7 +18,7 @@ class Point(NamedTuple):
     feature: Vector
 
 
-class Detector(Protocol):
+class BoundaryDetector(Protocol):
     def push(self, point: Point) -> int:
         """How many of the latest points belong to a new episode; 0 while the old one runs."""
 
@@ -111,7 +111,7 @@ class Cutter:
     restores a cutter exactly, and no state needs saving.
     """
 
-    def __init__(self, make_detector: Callable[[], Detector]) -> None:
+    def __init__(self, make_detector: Callable[[], BoundaryDetector]) -> None:
         self._make_detector = make_detector
         self._detector = make_detector()
         self._times: list[float] = []

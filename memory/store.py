@@ -27,7 +27,7 @@ class Store:
         self.folder = catalog.store_folder(settings, source_id)
         self._url = settings.chroma_url
         self._prefix = f"{source_id}-" if self._url else ""
-        self._batches: dict[str, int] = {}  # Where this writer left each track.
+        self._batches: dict[str, int] = {}  # Where this process left each watermark.
 
     def open(self) -> AbstractContextManager[ClientAPI]:
         return chroma.server(self._url) if self._url else chroma.embedded(self.folder)
@@ -59,7 +59,7 @@ class Store:
     def read(
         self, client: ClientAPI, name: str, layer: Layer, writer: str, after: int, upto: int
     ) -> Iterator[list[Entry]]:
-        """Pages of the track's records from the batches in (after, upto]."""
+        """Pages of the writer's records from the batches in (after, upto]."""
         records = chroma.collection(client, self._prefix + name)
         # A filter is what makes Chroma slow, so a first read takes everything.
         where: Any = {"batch": {"$gt": after}} if after > 0 else None
@@ -121,7 +121,7 @@ class Store:
         self._batches[writer] = batch
 
     def lock(self, writer: str) -> FileLock:
-        """Held by the one writer of a track."""
+        """Held by the one process that acts as this writer."""
         self._make_folder()
         return FileLock(self.folder / f"{writer}.lock")
 
@@ -174,7 +174,7 @@ class Store:
             "known_at": record.known_at,
             "children": json.dumps(record.children),
             "data": json.dumps(record.data),
-            "track": writer,
+            "track": writer,  # The key's name in stores that exist.
             "batch": batch,
         }
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from backglance.video.difference import Mask, area, bounds, changed, is_cut
 from backglance.video.images import WHOLE, Box, Image
-from backglance.video.overlay_clocks import Ticker, tracked, without
+from backglance.video.overlay_clocks import Overlay, tracked, without
 from backglance.video.source import Gap, Picture, Source
 
 LOOKS_PER_SECOND = 5
@@ -53,8 +53,8 @@ def samples(
     screen = _Screen(source, max(after, 0))
     previous = screen.at(after) if after >= 0 else None
     reference = _recall(source, (state or {}).get("reference"))
-    tickers = [
-        Ticker(tuple(a), tuple(b), *counts) for a, b, *counts in (state or {}).get("tickers", [])
+    clocks = [
+        Overlay(tuple(a), tuple(b), *counts) for a, b, *counts in (state or {}).get("tickers", [])
     ]
     for tick in count(after + 1):
         if tick - 1 > limit:
@@ -73,16 +73,16 @@ def samples(
         if reference:
             seen = [look for look in seen if look.time > reference.time]
         second = changed(previous.sketch, seen[-1].sketch) if previous and seen else None
-        tickers = tickers if last else tracked(tickers, second)
+        clocks = clocks if last else tracked(clocks, second)
         kept = []
         for look, brief in _candidates(previous, seen, second):
-            if frame := _keep(reference, look, brief, tickers):
+            if frame := _keep(reference, look, brief, clocks):
                 kept.append(frame)
                 reference = look
         previous = looks[-1]
         if previous is None and not last:
             reference = None  # Whatever follows a gap is new.
-        state = {"reference": reference.time if reference else None, "tickers": tickers}
+        state = {"reference": reference.time if reference else None, "tickers": clocks}
         yield Sample(time, last, kept, state)
         if last:
             return
@@ -178,12 +178,12 @@ def _both(one: Mask | None, other: Mask | None) -> Mask | None:
     return None if one is None or other is None or one.shape != other.shape else one & other
 
 
-def _keep(reference: _Look | None, look: _Look, brief: bool, tickers: list[Ticker]) -> Kept | None:
+def _keep(reference: _Look | None, look: _Look, brief: bool, clocks: list[Overlay]) -> Kept | None:
     if reference is None:
         return Kept(look.time, look.picture.image(KEPT_SIDE), 1.0, WHOLE, cut=True, brief=brief)
     mask = changed(reference.sketch, look.sketch)
     if mask is not None and look.time - reference.time < _LONGEST_REST:
-        mask = mask if without(tickers, mask).any() else None
+        mask = mask if without(clocks, mask).any() else None
     if mask is None:
         return None
     share = area(mask)

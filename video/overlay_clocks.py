@@ -21,38 +21,38 @@ _MOST = 8
 Rect = tuple[int, int, int, int]  # Left, top, right and bottom, in pixels of a sketch.
 
 
-class Ticker(NamedTuple):
+class Overlay(NamedTuple):
     first: Rect  # Where it first changed. A mover soon leaves this behind.
     reach: Rect  # All that it changed while it was being learnt.
     ticks: int = 1
     quiet: int = 0
 
 
-def tracked(tickers: list[Ticker], second: Mask | None) -> list[Ticker]:
-    """The tickers after one more second, given what changed in it."""
+def tracked(clocks: list[Overlay], second: Mask | None) -> list[Overlay]:
+    """The clocks after one more second, given what changed in it."""
     if area(second) > _BUSY:
-        return tickers
+        return clocks
     spots = [] if second is None else _small_spots(second)
     kept = []
-    for ticker in tickers:
-        learnt = ticker.ticks >= LEARNING
-        own = [spot for spot in spots if _overlap(spot, ticker.reach if learnt else ticker.first)]
+    for clock in clocks:
+        learnt = clock.ticks >= LEARNING
+        own = [spot for spot in spots if _overlap(spot, clock.reach if learnt else clock.first)]
         spots = [spot for spot in spots if spot not in own]
         if own and learnt:
-            kept.append(ticker._replace(quiet=0))
+            kept.append(clock._replace(quiet=0))
         elif own:
-            kept.append(Ticker(ticker.first, _union([ticker.reach, *own]), ticker.ticks + 1))
-        elif ticker.quiet + 1 < (_PATIENCE if learnt else 2):
-            kept.append(ticker._replace(quiet=ticker.quiet + 1))
-    return [*kept, *(Ticker(spot, spot) for spot in spots)][:_MOST]
+            kept.append(Overlay(clock.first, _union([clock.reach, *own]), clock.ticks + 1))
+        elif clock.quiet + 1 < (_PATIENCE if learnt else 2):
+            kept.append(clock._replace(quiet=clock.quiet + 1))
+    return [*kept, *(Overlay(spot, spot) for spot in spots)][:_MOST]
 
 
-def without(tickers: list[Ticker], mask: Mask) -> Mask:
-    """The mask less each ticker, and less the slower digits to its left."""
+def without(clocks: list[Overlay], mask: Mask) -> Mask:
+    """The mask less each clock, and less the slower digits to its left."""
     rest = mask.copy()
-    for ticker in tickers:
-        left, top, right, bottom = ticker.reach
-        if ticker.ticks >= LEARNING and bottom - top <= _TALLEST * mask.shape[0]:
+    for clock in clocks:
+        left, top, right, bottom = clock.reach
+        if clock.ticks >= LEARNING and bottom - top <= _TALLEST * mask.shape[0]:
             margin = max((bottom - top) // 4, 2)
             left = min(left - margin, right - round(_MINUTES * (bottom - top)))
             rest[max(top - margin, 0) : bottom + margin, max(left, 0) : right + margin] = False

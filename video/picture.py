@@ -100,8 +100,8 @@ def _pixels(frame: av.VideoFrame) -> Image:
 def _convert(
     frame: av.VideoFrame, width: int, height: int, layout: str, **colours: Any
 ) -> av.VideoFrame:
-    job = (frame.width, frame.height, frame.format.name, frame.color_trc, width, height, layout)
-    reformatter, lock = _reformatter(job)
+    key = (frame.width, frame.height, frame.format.name, frame.color_trc, width, height, layout)
+    reformatter, lock = _reformatter(key)
     with lock:
         return reformatter.reformat(
             frame, width, height, layout, interpolation="BICUBIC", threads=1, **colours
@@ -109,6 +109,6 @@ def _convert(
 
 
 @lru_cache(maxsize=16)
-def _reformatter(job: tuple[object, ...]) -> tuple[VideoReformatter, threading.Lock]:
+def _reformatter(key: tuple[object, ...]) -> tuple[VideoReformatter, threading.Lock]:
     """One for each kind of conversion, since setting one up takes seconds for HDR."""
     return VideoReformatter(), threading.Lock()

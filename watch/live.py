@@ -36,7 +36,7 @@ def present(run: WatchRun) -> float:
 def following(run: WatchRun, quick: bool) -> Generator[float]:
     """Watch in the background, and yield the present a few times a second.
 
-    Ends at the job's `until` or `stop`, or with the source. Work that another process is doing
+    Ends at the run's `until` or `stop`, or with the source. Work that another process is doing
     is left to it, and taken over when it quits.
     """
     watch, config = _Watch(run), run.config
@@ -135,7 +135,7 @@ class _Watch:
             self._despite_the_model(lambda: grow_forest(run))
 
     def _so_far(self) -> WatchRun:
-        """The job as far as footage has come. Only a source that has ended closes anything."""
+        """The run as far as footage has come. Only a source that has ended closes anything."""
         reach = math.inf if self.source.finished else _recorded(self._run)
         return replace(self._run, until=min(reach, self._run.until))
 

@@ -47,7 +47,7 @@ class WatchRun:
         return self.memory.mark(writer).ended_at == self.source.duration
 
     def caught_up(self, writer: Writer) -> bool:
-        """Tracks advance by whole seconds, but for a last step to the end."""
+        """Writers advance by whole seconds, but for a last step to the end."""
         end = self.memory.mark("glance").through if self.finished("glance") else None
         before_end = self.until < (end or self.source.duration or math.inf)
         return self.finished(writer) or (
@@ -90,7 +90,7 @@ class WatchRun:
 
 
 class Batcher:
-    """Gathers a track's entries, and commits them every few seconds and on the way out."""
+    """Gathers a writer's entries, and commits them every few seconds and on the way out."""
 
     def __init__(self, run: WatchRun, writer: Writer) -> None:
         self._run, self._track = run, writer

@@ -63,7 +63,7 @@ class WatchedSource:
             self.source.refresh()
 
     def catch_up(self, run: WatchRun, quick: bool = False, retry: bool = False) -> None:
-        """Watch a recording as far as the job says. `quick` stops after the glance.
+        """Watch a recording as far as the run says. `quick` stops after the glance.
 
         Of a live source this only reads what its watcher has written.
         """

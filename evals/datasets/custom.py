@@ -7,13 +7,13 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints
 
 from backglance.evals.datasets.dataset import Dataset, letters_by_id, mark_exact
 from backglance.evals.files import Row, convert_rows
-from backglance.evals.sample import Sample, Text
+from backglance.evals.sample import EvalSample, Text
 from backglance.video.clock import parse_time
 
 Time = Annotated[float, BeforeValidator(parse_time)]
 
 
-class Question(BaseModel):
+class QuestionLine(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     id: Text
@@ -26,11 +26,11 @@ class Question(BaseModel):
     evidence: tuple[tuple[Time, Time], ...] | None = None
 
 
-def read(path: Path, root: Path) -> list[Sample]:
-    def convert(row: Row) -> list[Sample]:
-        line = Question.model_validate(row)
+def read(path: Path, root: Path) -> list[EvalSample]:
+    def convert(row: Row) -> list[EvalSample]:
+        line = QuestionLine.model_validate(row)
         return [
-            Sample(
+            EvalSample(
                 **line.model_dump(include={"id", "question", "options", "at", "evidence"}),
                 video=root / line.video,
                 key=line.answer,

@@ -9,11 +9,11 @@ from typing import Any
 
 from backglance.errors import InputError
 from backglance.evals.files import read_json
-from backglance.evals.sample import Record, Sample
+from backglance.evals.sample import EvalRecord, EvalSample
 from backglance.evals.scoring import Average, Mark
 
 Marks = dict[str, list[Mark]]  # By rule: "official" and "strict".
-Rule = Callable[[Sample, Any], bool]
+Rule = Callable[[EvalSample, Any], bool]
 
 NO_ANSWER = "-"  # Some official scorers skip an empty reply, or crash on it.
 
@@ -22,9 +22,9 @@ NO_ANSWER = "-"  # Some official scorers skip an empty reply, or crash on it.
 class Dataset:
     title: str
     file_names: tuple[str, ...]  # Patterns to look for in a folder; the first that matches wins.
-    read: Callable[[Path, Path], list[Sample]]  # From an annotation file and the video folder.
-    submission: Callable[[Path, Mapping[str, Record]], Any]  # For one annotation file.
-    mark: Callable[[Path, list[Sample]], Marks]  # Results made elsewhere.
+    read: Callable[[Path, Path], list[EvalSample]]  # From an annotation file and the video folder.
+    submission: Callable[[Path, Mapping[str, EvalRecord]], Any]  # For one annotation file.
+    mark: Callable[[Path, list[EvalSample]], Marks]  # Results made elsewhere.
     averages: dict[str, Average] = field(default_factory=dict)
 
     def files(self, path: Path) -> list[Path]:
@@ -36,7 +36,7 @@ class Dataset:
         wanted = self.file_names[0].replace("|", ", ")
         raise InputError(f"{path} holds no {wanted}. Give the annotation file itself.")
 
-    def load(self, path: Path, videos: Path | None = None) -> list[Sample]:
+    def load(self, path: Path, videos: Path | None = None) -> list[EvalSample]:
         root = (videos or (path if path.is_dir() else path.parent)).absolute()
         samples = [sample for file in self.files(path) for sample in self.read(file, root)]
         if not samples:
@@ -71,16 +71,16 @@ def read_replies(path: Path) -> dict[str, str]:
     return {name: str(reply) for name, reply in replies.items() if reply is not None}
 
 
-def exactly_right(sample: Sample, reply: Any) -> bool:
+def exactly_right(sample: EvalSample, reply: Any) -> bool:
     return sample.is_right(reply)
 
 
-def strictly_right(sample: Sample, reply: Any) -> bool:
+def strictly_right(sample: EvalSample, reply: Any) -> bool:
     return sample.is_right(strict_letter(str(reply)))
 
 
 def mark_replies(
-    samples: list[Sample],
+    samples: list[EvalSample],
     replies: Mapping[str, Any],
     official: Rule = exactly_right,
     strict: Rule = strictly_right,
@@ -89,7 +89,7 @@ def mark_replies(
     """Under "strict" every question counts; some official scorers drop the unanswered."""
     keyed = [sample for sample in samples if sample.key is not None]
 
-    def marks(rule: Rule, counted: list[Sample]) -> list[Mark]:
+    def marks(rule: Rule, counted: list[EvalSample]) -> list[Mark]:
         return [Mark.of(s, s.id in replies and rule(s, replies[s.id])) for s in counted]
 
     if not (answered := [sample for sample in keyed if sample.id in replies]):
@@ -100,9 +100,9 @@ def mark_replies(
     }
 
 
-def mark_exact(results: Path, samples: list[Sample], drops_missing: bool = False) -> Marks:
+def mark_exact(results: Path, samples: list[EvalSample], drops_missing: bool = False) -> Marks:
     return mark_replies(samples, read_replies(results), drops_missing=drops_missing)
 
 
-def letters_by_id(_: Path, records: Mapping[str, Record]) -> dict[str, str]:
+def letters_by_id(_: Path, records: Mapping[str, EvalRecord]) -> dict[str, str]:
     return {name: record.response or NO_ANSWER for name, record in records.items()}

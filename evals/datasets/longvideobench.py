@@ -11,18 +11,18 @@ from backglance.evals.datasets.dataset import (
     read_replies,
 )
 from backglance.evals.files import Row, convert_rows, locate
-from backglance.evals.sample import Sample, letter
+from backglance.evals.sample import EvalSample, letter
 
 
-def read(path: Path, root: Path) -> list[Sample]:
-    def convert(row: Row) -> list[Sample]:
+def read(path: Path, root: Path) -> list[EvalSample]:
+    def convert(row: Row) -> list[EvalSample]:
         # The table of lmms-eval has a column for each option, padded with N/A.
         options = row.get("candidates") or [
             row[f"option{n}"] for n in range(5) if row[f"option{n}"] != "N/A"
         ]
         subtitles, key = f"subtitles/{row['subtitle_path']}", row.get("correct_choice")
         return [
-            Sample(
+            EvalSample(
                 id=row["id"],
                 video=locate(root, f"videos/{row['video_path']}", row["video_path"]),
                 question=row["question"],
@@ -41,9 +41,9 @@ def read(path: Path, root: Path) -> list[Sample]:
     return convert_rows(path, convert)
 
 
-def mark(results: Path, samples: list[Sample]) -> Marks:
+def mark(results: Path, samples: list[EvalSample]) -> Marks:
     # Where lmms-eval would guess at random, the reply counts as wrong.
-    def official(sample: Sample, reply: str) -> bool:
+    def official(sample: EvalSample, reply: str) -> bool:
         return sample.is_right(first_letter(reply, "E"))
 
     return mark_replies(samples, read_replies(results), official)

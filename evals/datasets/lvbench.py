@@ -6,7 +6,7 @@ from pathlib import Path
 
 from backglance.evals.datasets.dataset import Dataset, letters_by_id, mark_exact
 from backglance.evals.files import Row, convert_rows, locate, sexagesimal
-from backglance.evals.sample import Sample
+from backglance.evals.sample import EvalSample
 
 TYPES = {
     "entity recognition": "ER",
@@ -18,8 +18,8 @@ TYPES = {
 }
 
 
-def read(path: Path, root: Path) -> list[Sample]:
-    def convert(row: Row) -> list[Sample]:
+def read(path: Path, root: Path) -> list[EvalSample]:
+    def convert(row: Row) -> list[EvalSample]:
         name = row.get("video_path") or f"{row['key']}.mp4"
         video = locate(root, f"videos/{name}", name, f"data/{name}")
         return [_sample(qa, video) for qa in row.get("qa", [row])]  # lmms-eval has a row each.
@@ -27,9 +27,9 @@ def read(path: Path, root: Path) -> list[Sample]:
     return convert_rows(path, convert)
 
 
-def _sample(qa: Row, video: Path) -> Sample:
+def _sample(qa: Row, video: Path) -> EvalSample:
     question, *options = re.split(r"\n\s*\([A-D]\)", qa["question"])
-    return Sample(
+    return EvalSample(
         id=qa["uid"],
         video=video,
         question=question,

@@ -16,7 +16,7 @@ from backglance.evals.files import (
     read_json,
     read_rows,
 )
-from backglance.evals.sample import Record, Sample, letter
+from backglance.evals.sample import EvalRecord, EvalSample, letter
 from backglance.evals.scoring import Average, Mark
 
 GROUPS = {
@@ -62,8 +62,8 @@ def _probe_key(task: str, probe: Row) -> str:
     return str(probe["count"]) if task == "REC" else ("No", "Yes")[probe["type"]]
 
 
-def read(path: Path, root: Path) -> list[Sample]:
-    def sample(row: Row, name: str, query: Row) -> Sample:
+def read(path: Path, root: Path) -> list[EvalSample]:
+    def sample(row: Row, name: str, query: Row) -> EvalSample:
         task, source = row["task"], row["video"]
         asked: dict[str, Any]
         if task in POLLS:
@@ -75,7 +75,7 @@ def read(path: Path, root: Path) -> list[Sample]:
             asked = {"question": row["question"], "options": row["options"]}
             asked["key"] = letter(row["gt"])  # The `answer` text sometimes names another option.
         clips = (f"chunked_videos/{name}.mp4", f"{name}.mp4")
-        return Sample(
+        return EvalSample(
             id=name,
             video=locate(root, f"src_videos/{source}", source, *clips),
             at=math.ceil(query["realtime"]),
@@ -86,7 +86,7 @@ def read(path: Path, root: Path) -> list[Sample]:
     return convert_rows(path, lambda row: [sample(row, *item) for item in _queries(row).items()])
 
 
-def submission(path: Path, records: Mapping[str, Record]) -> dict[str, list[Row]]:
+def submission(path: Path, records: Mapping[str, EvalRecord]) -> dict[str, list[Row]]:
     results: dict[str, list[Row]] = {group: [] for group in GROUPS}
     for row in read_rows(path).values():
         queries = _queries(row)
@@ -116,7 +116,7 @@ def strict_rule(task: str, reply: str, key: str) -> bool:
     return strict_letter(reply) == key
 
 
-def mark(results: Path, _: list[Sample]) -> Marks:
+def mark(results: Path, _: list[EvalSample]) -> Marks:
     """Every row counts, against its own key: published files repeat some ids in place of others."""
     rules = {"official": official_rule, "strict": strict_rule}
     marks: Marks = {rule: [] for rule in rules}

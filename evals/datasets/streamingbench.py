@@ -25,7 +25,7 @@ from backglance.evals.files import (
     read_json,
     sexagesimal,
 )
-from backglance.evals.sample import Record, Sample
+from backglance.evals.sample import EvalRecord, EvalSample
 
 GROUPS = {
     "real-time": {
@@ -122,7 +122,7 @@ def _questions(entries: list[Any]) -> Iterator[tuple[str, str, Row]]:
             yield f"{video}_{seen[video]}", video, question
 
 
-def read(path: Path, root: Path) -> list[Sample]:
+def read(path: Path, root: Path) -> list[EvalSample]:
     entries = _entries(path)
     with blaming(path):
         questions = list(_questions(entries))
@@ -134,7 +134,7 @@ def read(path: Path, root: Path) -> list[Sample]:
         with blaming(f"{path}, question {name}"):
             group, task = TASKS[question["task_type"]]
             samples.append(
-                Sample(
+                EvalSample(
                     id=name,
                     video=videos[video],
                     at=sexagesimal(question["time_stamp"]),
@@ -184,7 +184,7 @@ def _choice(question: Row) -> Row:
     }
 
 
-def submission(path: Path, records: Mapping[str, Record]) -> list[Any]:
+def submission(path: Path, records: Mapping[str, EvalRecord]) -> list[Any]:
     entries = _entries(path)
     for name, _, question in _questions(entries):
         if record := records.get(name):
@@ -194,7 +194,7 @@ def submission(path: Path, records: Mapping[str, Record]) -> list[Any]:
     return entries
 
 
-def _dialogue(record: Record, instruction: str) -> Row:
+def _dialogue(record: EvalRecord, instruction: str) -> Row:
     """An alert says the instruction back, which holds the phrase that it was to output."""
     time = None if record.response is None else int(record.response)
     content = "" if time is None else instruction
@@ -203,7 +203,7 @@ def _dialogue(record: Record, instruction: str) -> Row:
     return {"answered": time or False, "dialog_history": [turn | {"time": time or -1000}]}
 
 
-def mark(results: Path, samples: list[Sample]) -> Marks:
+def mark(results: Path, samples: list[EvalSample]) -> Marks:
     replies: dict[str, Any] = {}
     for file in json_files(results):
         entries = read_json(file)
@@ -215,13 +215,13 @@ def mark(results: Path, samples: list[Sample]) -> Marks:
         for model in models:
             replies |= {name: row[model] for name, row in questions.items() if model in row}
 
-    def official(sample: Sample, reply: Any) -> bool:
+    def official(sample: EvalSample, reply: Any) -> bool:
         if sample.form != "alert":
             return sample.is_right(str(reply)[:1])
         fired = reply["answered"] is not False
         return fired and sample.is_right(str(reply["dialog_history"][-1]["time"]))
 
-    def strict(sample: Sample, reply: Any) -> bool:
+    def strict(sample: EvalSample, reply: Any) -> bool:
         rule = official if sample.form == "alert" else strictly_right
         return rule(sample, reply)
 

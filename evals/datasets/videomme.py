@@ -12,7 +12,7 @@ from backglance.evals.datasets.dataset import (
     unlettered,
 )
 from backglance.evals.files import Row, convert_rows, locate, read_rows
-from backglance.evals.sample import Record, Sample
+from backglance.evals.sample import EvalRecord, EvalSample
 
 SECTIONS = {
     "duration": "durations",
@@ -24,13 +24,13 @@ VIDEO_FIELDS = ("video_id", "duration", "domain", "sub_category")
 QUESTION_FIELDS = ("question_id", "task_type", "question", "options", "answer")
 
 
-def read(path: Path, root: Path) -> list[Sample]:
-    def convert(row: Row) -> list[Sample]:
+def read(path: Path, root: Path) -> list[EvalSample]:
+    def convert(row: Row) -> list[EvalSample]:
         name = row["videoID"]
         videos = [f"{at}/{name}.{end}" for at in ("data", ".") for end in ("mp4", "MP4", "mkv")]
         subtitles = locate(root, f"subtitle/{name}.srt", f"../subtitle/{name}.srt")
         return [
-            Sample(
+            EvalSample(
                 id=row["question_id"],
                 video=locate(root, *videos),
                 question=row["question"],
@@ -44,7 +44,7 @@ def read(path: Path, root: Path) -> list[Sample]:
     return convert_rows(path, convert)
 
 
-def submission(path: Path, records: Mapping[str, Record]) -> list[Row]:
+def submission(path: Path, records: Mapping[str, EvalRecord]) -> list[Row]:
     videos: dict[str, Row] = {}
     for row in read_rows(path).values():
         if record := records.get(row["question_id"]):
@@ -55,11 +55,11 @@ def submission(path: Path, records: Mapping[str, Record]) -> list[Row]:
     return list(videos.values())
 
 
-def mark(results: Path, samples: list[Sample]) -> Marks:
+def mark(results: Path, samples: list[EvalSample]) -> Marks:
     def replies(video: Row) -> list[tuple[str, str]]:
         return [(row["question_id"], str(row["response"] or "")) for row in video["questions"]]
 
-    def official(sample: Sample, reply: str) -> bool:
+    def official(sample: EvalSample, reply: str) -> bool:
         return sample.is_right(first_letter(reply, "D"))
 
     read = {id: reply for id, reply in convert_rows(results, replies) if first_letter(reply, "D")}

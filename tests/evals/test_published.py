@@ -9,7 +9,7 @@ import pytest
 from backglance.evals.datasets import DATASETS
 from backglance.evals.files import write_json
 from backglance.evals.report import score_report
-from backglance.evals.sample import Record
+from backglance.evals.sample import EvalRecord
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "benchdata"
 OVO = DATA / "ovo-bench"
@@ -65,7 +65,9 @@ def test_every_file_loads_and_its_keys_score_full_marks(dataset, file, questions
     dataset, path = DATASETS[dataset], DATA / file
     samples = dataset.load(path)
     assert len(samples) == questions
-    records = {s.id: Record(sample=s, response=s.key and s.key.removesuffix(".0")) for s in samples}
+    records = {
+        s.id: EvalRecord(sample=s, response=s.key and s.key.removesuffix(".0")) for s in samples
+    }
     files = dataset.files(path)
     for each in files:
         write_json(tmp_path / f"{each.stem}.json", dataset.submission(each, records))

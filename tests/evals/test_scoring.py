@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from backglance.evals import metrics
-from backglance.evals.sample import Record, Sample, Watch
+from backglance.evals.sample import EvalRecord, EvalSample, WatchCost
 from backglance.evals.scoring import Mark, accuracy, difference
 
 
@@ -58,9 +58,11 @@ def record(shown=(), cites=(), status="answered", evidence=((100, 104),), option
     def items(spans):
         return [dict(zip(("kind", "start", "end"), span, strict=True)) for span in spans]
 
-    sample = Sample(id="q", video="v", question="?", options=options, key="A", evidence=evidence)
+    sample = EvalSample(
+        id="q", video="v", question="?", options=options, key="A", evidence=evidence
+    )
     answer = {"status": status, "citations": items(cites), "trace": [{"shown": items(shown)}]}
-    return Record(sample=sample, answer=answer)
+    return EvalRecord(sample=sample, answer=answer)
 
 
 def frames(*times):
@@ -118,5 +120,5 @@ def test_saying_no_is_counted_apart_for_absent_and_present_things():
 
 def test_a_resumed_watch_adds_its_cost_but_not_its_footage_again():
     watch = {"video": Path("v"), "duration": 600, "seconds": 30, "gaps": 0, "model_calls": 5}
-    cost = metrics.cost([], [Watch(watched=120, **watch), Watch(watched=60, **watch)])
+    cost = metrics.cost([], [WatchCost(watched=120, **watch), WatchCost(watched=60, **watch)])
     assert (cost["watch_calls_per_minute"], cost["watch_seconds_per_minute"]) == (5, 30)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import httpx
 
-from backglance.ui.web.server import Server
+from backglance.ui.web.server import WebServer
 
 
 class Site(httpx.Client):
@@ -33,7 +33,7 @@ class Site(httpx.Client):
 
 @contextmanager
 def serving(library):
-    server = Server(library, port=0)
+    server = WebServer(library, port=0)
     thread = threading.Thread(target=server.run)
     thread.start()
     try:

@@ -10,7 +10,7 @@ import pytest
 
 from backglance.errors import InputError
 from backglance.ui.problems import explain
-from backglance.ui.web.server import Server
+from backglance.ui.web.server import WebServer
 from support.server import FakeServer
 from support.stories import library, story
 from support.web import serving
@@ -96,7 +96,7 @@ def test_a_cameras_password_is_never_repeated(site, caplog):
 
 def test_a_port_in_use_is_named(site):
     with pytest.raises(InputError, match="already in use"):
-        Server(library(), site.base_url.port)
+        WebServer(library(), site.base_url.port)
 
 
 def test_the_command_prints_a_link_that_works_and_ends_on_ctrl_c():

@@ -30,11 +30,11 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
             video.watch(quick=True)
         length = "live" if video.source.live else clock(video.duration)
         tell(f"{video.source.name} ({length}) is ready. Ask a question, or type /help.")
-        with Observation(video) as observation:
+        with BackgroundWatch(video) as observation:
             return _converse(Conversation(video, args.at, args.trace, args.json), observation)
 
 
-class Observation:
+class BackgroundWatch:
     """Finishes the watch in the background. It prints nothing, since the user may be typing."""
 
     def __init__(self, video: "Video") -> None:
@@ -82,7 +82,7 @@ class Observation:
             self._reached = progress.done
 
 
-def _converse(conversation: Conversation, observation: Observation) -> int:
+def _converse(conversation: Conversation, observation: BackgroundWatch) -> int:
     typed, failed = sys.stdin.isatty(), False
     if typed:
         with suppress(ImportError):  # Windows has line editing of its own.

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from backglance.evals.folder import RunFolder
     from backglance.evals.report import Report
     from backglance.evals.runner import Protocol
-    from backglance.evals.sample import Sample
+    from backglance.evals.sample import EvalSample
     from backglance.watch.cluster import Cluster
 
 DATASET_NAMES = (
@@ -90,7 +90,10 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
 
 
 def _evaluate(
-    args: argparse.Namespace, overrides: dict[str, Any], dataset: "Dataset", loaded: list["Sample"]
+    args: argparse.Namespace,
+    overrides: dict[str, Any],
+    dataset: "Dataset",
+    loaded: list["EvalSample"],
 ) -> "Report":
     from backglance.api import Backglance
     from backglance.evals.files import write_json
@@ -141,7 +144,7 @@ def _evaluate(
     return report
 
 
-def _check_videos(to_ask: list["Sample"], samples: list["Sample"]) -> None:
+def _check_videos(to_ask: list["EvalSample"], samples: list["EvalSample"]) -> None:
     videos = {sample.video for sample in samples}
     missing = sorted(video for video in {sample.video for sample in to_ask} if not video.exists())
     if len(missing) == len(videos):
@@ -152,7 +155,7 @@ def _check_videos(to_ask: list["Sample"], samples: list["Sample"]) -> None:
 
 def _ask_all(
     libraries: dict[str, "Backglance"],
-    samples: list["Sample"],
+    samples: list["EvalSample"],
     protocol: "Protocol",
     jobs: int,
     folder: "RunFolder",
@@ -162,11 +165,11 @@ def _ask_all(
     from itertools import count
 
     from backglance.evals.run import run_method, run_on_cluster
-    from backglance.evals.sample import Record, Watch
+    from backglance.evals.sample import EvalRecord, WatchCost
 
-    def keep(name: str, asked: "count[int]", result: Record | Watch) -> None:
+    def keep(name: str, asked: "count[int]", result: EvalRecord | WatchCost) -> None:
         folder.add(name, result)
-        if isinstance(result, Watch):
+        if isinstance(result, WatchCost):
             tell(f"{name}: {result.video.name} is ready after {result.seconds:.0f} s")
         else:
             mark = "right" if result.correct else "wrong" if result.sample.key else "answered"

@@ -21,14 +21,14 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
     if not 0 <= args.port < 2**16:
         raise InputError("The port must be between 0 and 65535.")
     from backglance.ui.cli.terminal import open_library
-    from backglance.ui.web.server import Server
+    from backglance.ui.web.server import WebServer
 
     with open_library(overrides) as library:
-        server = Server(library, args.port)
+        server = WebServer(library, args.port)
         for source in args.sources:
             library.open(source)  # Refuse a bad one before any watch has begun.
         for source in args.sources:
-            server.desk.add(source)
+            server.sources.add(source)
         print(f"Backglance is at {server.link}", flush=True)
         if args.open:
             webbrowser.open(server.link)

@@ -13,7 +13,7 @@ from backglance.ui.cli.eval import add_dataset
 from backglance.ui.cli.terminal import open_library, show, show_json, tell
 
 if TYPE_CHECKING:
-    from backglance.evals.sample import Sample
+    from backglance.evals.sample import EvalSample
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -88,7 +88,9 @@ def _plan(args: argparse.Namespace) -> Plan:
         raise InputError(f"{_flag(str(problem['loc'][0]))}: {problem['msg']}.") from None
 
 
-def _split(samples: list["Sample"], plan: Plan) -> tuple[list["Sample"], list["Sample"]]:
+def _split(
+    samples: list["EvalSample"], plan: Plan
+) -> tuple[list["EvalSample"], list["EvalSample"]]:
     """Questions to train on, and those of the videos that are held out."""
     from backglance.evals.run import shuffled_videos
 

@@ -10,7 +10,7 @@ from backglance.api import Backglance, SourceInfo, Video
 from backglance.errors import BackglanceError, InputError
 from backglance.ui.problems import UnknownSource
 from backglance.ui.web.schemas import Listing, Timeline
-from backglance.ui.web.tasks import REDRAW_SECONDS, Lookout, Watch
+from backglance.ui.web.tasks import REDRAW_SECONDS, Lookout, WatchTask
 from backglance.video.live.sources import LiveSource
 
 log = logging.getLogger("backglance")
@@ -22,7 +22,7 @@ OPEN_SOURCES = 8
 class OpenSources:
     def __init__(self, library: Backglance) -> None:
         self._library = library
-        self._watches: dict[str, Watch] = {}
+        self._watches: dict[str, WatchTask] = {}
         self._lookouts: dict[str, Lookout] = {}
         self._turns = threading.Semaphore(WATCHES_AT_ONCE)
         self._changing = threading.RLock()
@@ -105,7 +105,7 @@ class OpenSources:
         id = video.source.id
         with self._changing:
             if id not in self._watches or not self._watches[id].running:
-                self._watches[id] = Watch(video, self._turns)
+                self._watches[id] = WatchTask(video, self._turns)
         return self.listing(id)
 
     def _card(self, id: str) -> SourceInfo | None:

@@ -20,25 +20,25 @@ from backglance.ui.web.open_sources import OpenSources
 from backglance.ui.web.schemas import (
     Conditions,
     Listing,
+    NewQuestion,
     NewSource,
-    Playback,
+    PlaybackInfo,
     Problem,
-    Question,
     Timeline,
 )
 from backglance.video.clock import parse_time
 
 
-async def _desk(request: Request) -> OpenSources:
-    desk: OpenSources = request.app.state.desk
-    return desk
+async def _open_sources(request: Request) -> OpenSources:
+    sources: OpenSources = request.app.state.sources
+    return sources
 
 
-TheDesk = Annotated[OpenSources, Depends(_desk)]
+TheSources = Annotated[OpenSources, Depends(_open_sources)]
 
 
-def _video(id: str, desk: TheDesk) -> Video:
-    return desk.video(id)
+def _video(id: str, sources: TheSources) -> Video:
+    return sources.video(id)
 
 
 async def _unheard(request: Request) -> AsyncIterator[threading.Event]:
@@ -69,50 +69,50 @@ router = APIRouter(
 
 
 @router.get("")
-def list_sources(desk: TheDesk) -> list[Listing]:
+def list_sources(sources: TheSources) -> list[Listing]:
     """The library, with the progress of each watch."""
-    return desk.listings()
+    return sources.listings()
 
 
 @router.post("", status_code=202)
-def add_source(new: NewSource, desk: TheDesk) -> Listing:
+def add_source(new: NewSource, sources: TheSources) -> Listing:
     """Add a source, and watch it in the background."""
-    return desk.add(new.location)
+    return sources.add(new.location)
 
 
 @router.get("/{id}")
-def get_source(id: str, desk: TheDesk) -> Listing:
-    return desk.listing(id)
+def get_source(id: str, sources: TheSources) -> Listing:
+    return sources.listing(id)
 
 
 @router.delete("/{id}", status_code=204)
-def forget_source(id: str, desk: TheDesk) -> None:
+def forget_source(id: str, sources: TheSources) -> None:
     """Delete a source's memory. Its own files are never touched."""
-    desk.forget(id)
+    sources.forget(id)
 
 
 @router.post("/{id}/watch", status_code=202)
-def resume_watching(id: str, desk: TheDesk) -> Listing:
+def resume_watching(id: str, sources: TheSources) -> Listing:
     """Go on from where the last watch ended, and retry failed model calls."""
-    return desk.resume(id)
+    return sources.resume(id)
 
 
 @router.delete("/{id}/watch")
-def pause_watching(id: str, desk: TheDesk) -> Listing:
+def pause_watching(id: str, sources: TheSources) -> Listing:
     """Stop the watch and the standing alerts. What was watched stays."""
-    return desk.pause(id)
+    return sources.pause(id)
 
 
 @router.put("/{id}/alerts")
-def set_alerts(id: str, body: Conditions, desk: TheDesk) -> Listing:
+def set_alerts(id: str, body: Conditions, sources: TheSources) -> Listing:
     """Replace the standing alerts. Those that fire appear in the timeline."""
-    return desk.look_out(id, body.conditions)
+    return sources.look_out(id, body.conditions)
 
 
 @router.get("/{id}/timeline", response_model=Timeline)
-def timeline(id: str, desk: TheDesk) -> Response:
+def timeline(id: str, sources: TheSources) -> Response:
     """Chapters, events, gaps and fired alerts of what has been watched so far."""
-    return Response(desk.timeline(id), media_type="application/json")
+    return Response(sources.timeline(id), media_type="application/json")
 
 
 @router.get("/{id}/recap")
@@ -130,7 +130,7 @@ def search(
 
 
 @router.post("/{id}/ask")
-def ask(video: TheVideo, question: Question, unheard: Unheard) -> Answer:
+def ask(video: TheVideo, question: NewQuestion, unheard: Unheard) -> Answer:
     try:
         return video.ask(**question.model_dump(), stop=unheard)
     except Stopped:
@@ -138,7 +138,7 @@ def ask(video: TheVideo, question: Question, unheard: Unheard) -> Answer:
 
 
 @router.post("/{id}/ask/stream", **_gives("application/x-ndjson"))
-def ask_with_steps(video: TheVideo, question: Question, unheard: Unheard) -> StreamingResponse:
+def ask_with_steps(video: TheVideo, question: NewQuestion, unheard: Unheard) -> StreamingResponse:
     """One JSON object a line: `{"step"}` as each happens, then `{"answer"}` or `{"error"}`."""
     return StreamingResponse(_lines(video, question, unheard), media_type="application/x-ndjson")
 
@@ -163,9 +163,9 @@ def frame(
 
 
 @router.get("/{id}/playback")
-def playback(video: TheVideo) -> Playback:
+def playback(video: TheVideo) -> PlaybackInfo:
     """Whether to play `/file` or `/pieces`."""
-    return Playback(
+    return PlaybackInfo(
         direct=footage.media_type(video.source) is not None,
         has_picture=video.source.live or video.source.has_picture,
         piece_seconds=footage.PIECE_SECONDS,
@@ -186,7 +186,7 @@ def piece(video: TheVideo, index: Annotated[int, Path(ge=0, le=10**9)]) -> Respo
     return Response(footage.piece(video, index), media_type="video/mp4")
 
 
-def _lines(video: Video, question: Question, unheard: threading.Event) -> Iterator[str]:
+def _lines(video: Video, question: NewQuestion, unheard: threading.Event) -> Iterator[str]:
     lines: SimpleQueue[str | None] = SimpleQueue()
 
     def tell(step: Step) -> None:

@@ -17,7 +17,7 @@ class NewSource(Body):
     location: str = Field(description="A file or folder on the server, or a camera's address.")
 
 
-class Question(Body):
+class NewQuestion(Body):
     question: str
     at: float | str | None = Field(None, description="Answer as of this time; default the end.")
     options: list[str] | None = None
@@ -44,7 +44,7 @@ class Listing(BaseModel):
     revision: str = Field("", description="Changes when the timeline is worth fetching again.")
 
 
-class Playback(BaseModel):
+class PlaybackInfo(BaseModel):
     direct: bool = Field(description="Whether a browser should be able to play `/file`.")
     has_picture: bool
     piece_seconds: float

@@ -21,7 +21,7 @@ from backglance.ui.web.routes import router
 LARGEST_BODY = 2**20
 
 
-def create_app(desk: OpenSources, token: str) -> FastAPI:
+def create_app(sources: OpenSources, token: str) -> FastAPI:
     mimetypes.add_type("text/javascript", ".js")  # Windows may have it down as plain text.
     app = FastAPI(
         title="Backglance",
@@ -32,7 +32,7 @@ def create_app(desk: OpenSources, token: str) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         max_body_size=LARGEST_BODY,
     )
-    app.state.desk = desk
+    app.state.sources = sources
     app.add_middleware(Guard, token=token)
     app.include_router(router)
     app.mount("/static", StaticFiles(directory=STATIC))
@@ -55,7 +55,7 @@ def create_app(desk: OpenSources, token: str) -> FastAPI:
     return app
 
 
-class Server:
+class WebServer:
     """Listens from the moment it is made, so that `link` works before `run` is under way."""
 
     def __init__(self, library: Backglance, port: int) -> None:
@@ -67,9 +67,9 @@ class Server:
         self.address = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
         self.token = secrets.token_urlsafe(24)
         self.link = f"{self.address}/?token={self.token}"
-        self.desk = OpenSources(library)
+        self.sources = OpenSources(library)
         config = uvicorn.Config(
-            create_app(self.desk, self.token),
+            create_app(self.sources, self.token),
             log_config=None,
             log_level="critical",  # Its logs would hold the token, and errors as they were raised.
             access_log=False,
@@ -83,7 +83,7 @@ class Server:
         try:
             self._uvicorn.run([self._socket])
         finally:
-            self.desk.close()
+            self.sources.close()
 
     def stop(self) -> None:
         self._uvicorn.should_exit = True

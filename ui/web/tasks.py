@@ -40,7 +40,7 @@ class Task:
             self.error = explain(error)
 
 
-class Watch(Task):
+class WatchTask(Task):
     def __init__(self, video: Video, turns: threading.Semaphore) -> None:
         self.video, self._turns = video, turns
         self.state: State = "live" if video.source.live else "waiting"

@@ -1,4 +1,4 @@
-"""From a camera to its tape: connecting, reconnecting, and cutting the stream into segments."""
+"""From a camera to disk: connecting, reconnecting, and cutting the stream into segments."""
 
 import errno
 import logging
@@ -30,14 +30,14 @@ _UNTIMED = {"mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc"}
 
 
 def record(
-    address: Address, tape: SegmentStore, stop: threading.Event, trusted: Path | None
+    address: Address, store: SegmentStore, stop: threading.Event, trusted: Path | None
 ) -> None:
     """Record until `stop`. A source that gives no picture is an error; a lost one is retried."""
     try:
-        tape.resume()
-        _keep_recording(address, _Recorder(tape), stop, trusted)
+        store.resume()
+        _keep_recording(address, _Recorder(store), stop, trusted)
     except OSError as error:
-        raise StoreError(f"Cannot keep footage in {tape.folder}: {error.strerror}.") from None
+        raise StoreError(f"Cannot keep footage in {store.folder}: {error.strerror}.") from None
 
 
 def _keep_recording(
@@ -52,7 +52,7 @@ def _keep_recording(
                 if container.duration and recorder.pictures:
                     return  # A video of a known length, and it is over.
         except av.FFmpegError as error:
-            if error.filename and str(recorder.tape.folder) in str(error.filename):
+            if error.filename and str(recorder.store.folder) in str(error.filename):
                 raise
             problem = _explain(error, address, trusted)
         except Unreachable as error:
@@ -78,8 +78,8 @@ def _explain(error: av.FFmpegError, address: Address, trusted: Path | None) -> s
 
 
 class _Recorder:
-    def __init__(self, tape: SegmentStore) -> None:
-        self.tape = tape
+    def __init__(self, store: SegmentStore) -> None:
+        self.store = store
         self.pictures = 0
         self._file: SegmentFile | None = None
         self._due = 0.0
@@ -126,29 +126,29 @@ class _Recorder:
         self.pictures += 1
         # By the stream's clock, or the end of a burst would wait for the next one.
         if self._file.readable >= self._due:
-            self.tape.publish(replace(self._file.segment, duration=self._file.readable))
+            self.store.publish(replace(self._file.segment, duration=self._file.readable))
             self._due = self._file.readable + PUBLISH_SECONDS
 
     def _is_full(self, file: SegmentFile, packet: "av.Packet[Any]") -> bool:
         """Segments begin on a keyframe, unless waiting for one would break the cap."""
-        share = file.size() / (self.tape.cap / SHARES)
+        share = file.size() / (self.store.cap / SHARES)
         due = share >= 1 or file.time_of(packet) >= SEGMENT_SECONDS
         return file.time_of(packet) > file.readable and (share >= 2 or (due and packet.is_keyframe))
 
     def _next_segment(self, follows: bool) -> Segment:
         start, recorded = 0.0, time.time()
-        if self.tape.closed:
-            last = self.tape.closed[-1]
+        if self.store.closed:
+            last = self.store.closed[-1]
             ended = (last.recorded or 0.0) + last.duration
             if follows and recorded - ended < _DRIFT:
                 recorded = ended
             hole = 0.0 if follows else min(max(recorded - ended, 0.0), LONGEST_HOLE)
             start = round(last.end + hole, 6)
-        path = self.tape.path_for(start)
+        path = self.store.path_for(start)
         return Segment(path.stem, path, start, 0.0, recorded=recorded)
 
     def _close(self, duration: float | None = None) -> None:
         file, self._file = self._file, None
         if file:
             file.close()
-            self.tape.close(replace(file.segment, duration=round(duration or file.end, 6)))
+            self.store.close(replace(file.segment, duration=round(duration or file.end, 6)))

@@ -91,7 +91,7 @@ class Camera(LiveSource):
     ) -> None:
         """`trusted` has the certificates to verify it against, in place of the system's."""
         super().__init__(camera_id(address), address.name, address.shown, folder)
-        self._address, self._tape = address, SegmentStore(folder / "footage", cap)
+        self._address, self._store = address, SegmentStore(folder / "footage", cap)
         self._trusted = trusted
         self.refresh()
 
@@ -101,20 +101,22 @@ class Camera(LiveSource):
 
     @property
     def has_sound(self) -> bool:
-        return any(segment.sound for segment in self._tape.closed) or self._tape.sound
+        return any(segment.sound for segment in self._store.closed) or self._store.sound
 
     def keep(self, start: float, end: float) -> None:
-        self._tape.cite(start, end)
+        self._store.cite(start, end)
 
     def record(self, stop: threading.Event) -> None:
-        record(self._address, SegmentStore(self._tape.folder, self._tape.cap), stop, self._trusted)
+        record(
+            self._address, SegmentStore(self._store.folder, self._store.cap), stop, self._trusted
+        )
 
     def _recorded(self) -> list[Part]:
-        return list(self._tape.read())
+        return list(self._store.read())
 
     @property
     def _tip(self) -> Path:
-        return self._tape.tip
+        return self._store.tip
 
 
 class Playback(LiveSource):

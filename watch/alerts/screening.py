@@ -17,7 +17,7 @@ LONGEST_LINE = 400
 SETTLE = 5.0  # Seconds without change after which a picture is looked at once more, as still.
 
 
-class Cue(NamedTuple):
+class Candidate(NamedTuple):
     tick: float  # When it was known.
     time: float  # The frame to look at.
     fit: float | None = None  # The image embedder's log-odds; None without a glance.
@@ -28,12 +28,12 @@ class Cue(NamedTuple):
     said_at: float = math.inf
 
 
-def every_second(span: Span, opening: bool) -> Iterator[Cue]:
+def every_second(span: Span, opening: bool) -> Iterator[Candidate]:
     first = math.ceil(span.start) if opening else math.floor(span.start) + 1
-    return (Cue(second, second) for second in range(first, math.floor(span.end) + 1))
+    return (Candidate(second, second) for second in range(first, math.floor(span.end) + 1))
 
 
-def cues(view: View, models: Models, target: str, span: Span, opening: bool) -> Iterator[Cue]:
+def cues(view: View, models: Models, target: str, span: Span, opening: bool) -> Iterator[Candidate]:
     """One for each frame, speech or stillness that became known after the span's start.
 
     An `opening` span also has one for the picture that stands at its start.
@@ -76,7 +76,7 @@ def cues(view: View, models: Models, target: str, span: Span, opening: bool) -> 
         shown = np.flatnonzero(screen.start <= time)[-1:]
         spoken = np.flatnonzero(heard & (speech.known_at == tick) & (time == newest[tick]))
         written, said = bearing(screen, shown), bearing(speech, spoken)
-        yield Cue(
+        yield Candidate(
             tick,
             time,
             fit,
