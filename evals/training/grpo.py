@@ -18,7 +18,7 @@ from backglance.api import Backglance
 from backglance.errors import InputError, ModelError, ModelUnavailableError
 from backglance.evals.run import by_video
 from backglance.evals.runner import Protocol, ask_sample, open_for, watch_for
-from backglance.evals.sample import Sample
+from backglance.evals.sample import EvalSample
 from backglance.evals.training.plan import Plan
 from backglance.evals.training.policy import Policy, Rollout, SharedModel
 from backglance.models.embedded.engine import Engine
@@ -36,7 +36,7 @@ class ToolTrainer(GRPOTrainer):  # type: ignore[misc]
         self,
         library: Backglance,
         source: str,
-        samples: Sequence[Sample],
+        samples: Sequence[EvalSample],
         plan: Plan,
         out: Path,
         on_step: Callable[[dict[str, float]], None] = lambda _: None,
@@ -69,14 +69,14 @@ class ToolTrainer(GRPOTrainer):  # type: ignore[misc]
         if isinstance(chat.model, EmbeddedModel):
             chat.model = SharedModel(source=source, max_tokens=plan.max_tokens).share(engine)
 
-    def watch(self, samples: Sequence[Sample]) -> Iterator[Path]:
+    def watch(self, samples: Sequence[EvalSample]) -> Iterator[Path]:
         """Build memory before the weights move, and yield each video once it is ready."""
         for of in by_video(samples):
             with self._generating():
                 watch_for(self._library, of, self._protocol)
             yield of[0].video
 
-    def measure(self, samples: Sequence[Sample]) -> dict[str, Any]:
+    def measure(self, samples: Sequence[EvalSample]) -> dict[str, Any]:
         """The mean reward without exploring, and the calls that were made."""
         with self._generating():
             played = [self._play(sample, 1, explore=False)[0] for sample in samples]
@@ -87,7 +87,9 @@ class ToolTrainer(GRPOTrainer):  # type: ignore[misc]
             "calls": dict(Counter(name for rollout, _ in played for name in rollout.calls)),
         }
 
-    def _play(self, sample: Sample, times: int, explore: bool) -> list[tuple[Rollout, bool | None]]:
+    def _play(
+        self, sample: EvalSample, times: int, explore: bool
+    ) -> list[tuple[Rollout, bool | None]]:
         """Each rollout, and whether it ended right; None if the model gave no usable answer."""
         video = open_for(self._library, sample, self._protocol)
         # The other calls are greedy, so rollouts that ask the same need ask only once.

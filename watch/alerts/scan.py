@@ -15,7 +15,7 @@ from backglance.prompts import render
 from backglance.video.clock import clock
 from backglance.video.live.sources import Camera, LiveSource
 from backglance.video.source import FootageGone, Gap, Source
-from backglance.watch.alerts.screening import Cue, cues, every_second
+from backglance.watch.alerts.screening import Candidate, cues, every_second
 from backglance.watch.alerts.trigger import Trigger
 from backglance.watch.notes.taker import workers
 from backglance.watch.run import WatchRun
@@ -117,7 +117,7 @@ def _new_gaps(
 
 def _rows(
     run: WatchRun, view: View, triggers: Sequence[Trigger], span: Span, opening: bool
-) -> Iterator[tuple[Cue, ...]]:
+) -> Iterator[tuple[Candidate, ...]]:
     """Moment by moment, a cue for each trigger."""
     if run.config.glance:
         columns = [cues(view, run.models, trigger.target, span, opening) for trigger in triggers]
@@ -126,7 +126,7 @@ def _rows(
     return zip(*columns, strict=True)
 
 
-def _check(run: WatchRun, trigger: Trigger, cue: Cue) -> Alert | Unchecked | None:
+def _check(run: WatchRun, trigger: Trigger, cue: Candidate) -> Alert | Unchecked | None:
     try:
         belief = confirm(run, trigger, cue)
     except (FootageGone, ModelError) as error:
@@ -153,7 +153,7 @@ def _unchecked(triggers: Sequence[Trigger], span: Span, reason: str) -> Unchecke
     return Unchecked(conditions=conditions, start=span.start, end=span.end, reason=reason)
 
 
-def confirm(run: WatchRun, trigger: Trigger, cue: Cue) -> float:
+def confirm(run: WatchRun, trigger: Trigger, cue: Candidate) -> float:
     """The model's probability that the condition holds at the cue's frame."""
     source, size = run.source, run.config.frame_size if trigger.rules.earlier else 512
     # Whole seconds, so that the next check resends the same pictures to the server's cache.

@@ -4,10 +4,10 @@ import math
 import re
 from dataclasses import dataclass
 
-from backglance.watch.alerts.screening import Cue
+from backglance.watch.alerts.screening import Candidate
 
 FAINT = -12.0  # A fit below this has nothing of the condition in it.
-_NEVER = Cue(-math.inf, -math.inf)
+_NEVER = Candidate(-math.inf, -math.inf)
 _ASKING = re.compile(
     r"^(?:please )?(?:(?:tell|let|alert|notify|warn) me (?:know )?)?"
     r"(?:whenever|when|if|as soon as|once) |,? (?:please )?output\b.*$|[.?!]+$",
@@ -48,7 +48,7 @@ class Trigger:
         self._asked = _NEVER
         self._last_cut = -math.inf
 
-    def wants(self, cue: Cue) -> bool:
+    def wants(self, cue: Candidate) -> bool:
         """Whether to ask the model about this moment. Call it for every cue, in order."""
         rules, asked = self.rules, self._asked
         if (since := self._absent_since) is not None:
@@ -73,7 +73,7 @@ class Trigger:
             return True
         return (asked.fit - cue.fit if present else cue.fit - asked.fit) >= rules.shift
 
-    def fires(self, cue: Cue, belief: float) -> bool:
+    def fires(self, cue: Candidate, belief: float) -> bool:
         self._asked = cue
         new = not self.holding and belief >= self.rules.fire
         self.holding |= new
@@ -84,6 +84,6 @@ class Trigger:
             self._absent(cue)
         return new
 
-    def _absent(self, cue: Cue) -> None:
+    def _absent(self, cue: Candidate) -> None:
         if self.holding and self._absent_since is None:
             self._absent_since = cue.time

@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 
 from backglance.memory.records import Vector
-from backglance.memory.segmenters import Bocpd, Detector, FixedLength, HistogramDrift, Point
+from backglance.memory.segmenters import Bocpd, BoundaryDetector, FixedLength, HistogramDrift, Point
 from backglance.memory.view import View
 from backglance.video.images import Image
 from backglance.watch.run import WatchRun
 
-DETECTORS: dict[str, Callable[[], Detector]] = {
+DETECTORS: dict[str, Callable[[], BoundaryDetector]] = {
     "pictures": Bocpd,
     "observations": Bocpd,
     "fixed": FixedLength,
