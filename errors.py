@@ -3,8 +3,6 @@
 import logging
 from importlib.util import find_spec
 
-EXTRAS = {"ray": ("ray",), "train": ("trl", "peft", "datasets")}
-
 
 class BackglanceError(Exception):
     """Something failed that the user's input did not cause."""
@@ -40,10 +38,14 @@ def failure(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def require(extra: str) -> None:
-    """Refuse to go on without an optional extra, which is not imported."""
-    if not all(map(find_spec, EXTRAS[extra])):
+def require(extra: str, *modules: str) -> None:
+    """Refuse to go on without an optional extra's modules, which are not imported."""
+    if not all(map(find_spec, modules)):
         raise InputError(
             f"This needs the {extra} extra. In Backglance's checkout, run: "
             f"pip install -c constraints.txt -e '.[{extra}]'"
         )
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import asdict
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -97,9 +98,15 @@ def run_method(
     protocol: Protocol,
     jobs: int,
     keep: Callable[[EvalRecord | WatchCost], None],
+    cluster: "Cluster | None" = None,
 ) -> None:
     """Share the jobs among the videos, and among one video's questions when videos are few."""
     videos = by_video(samples)
+    if cluster:
+        work, places = partial(_gathered, protocol, jobs), [str(of[0].video) for of in videos]
+        for result in chain.from_iterable(cluster.spread(library, work, videos, places, _lost)):
+            keep(result)
+        return
     each = max(1, jobs // max(len(videos), 1))
     over = threading.Event()
 
@@ -116,32 +123,16 @@ def run_method(
         over.set()
 
 
-def run_on_cluster(
-    cluster: "Cluster",
-    library: "Backglance",
-    samples: Sequence[EvalSample],
-    protocol: Protocol,
-    jobs: int,
-    keep: Callable[[EvalRecord | WatchCost], None],
-) -> None:
-    """A video's results come together, so that a task which is run again repeats none."""
-
-    def failed(of: list[EvalSample], why: str) -> list[EvalRecord | WatchCost]:
-        return [EvalRecord(sample=sample, error=why) for sample in of]
-
-    videos = by_video(samples)
-    work = partial(_gathered, protocol=protocol, jobs=jobs)
-    for results in cluster.spread(library, work, videos, [str(v[0].video) for v in videos], failed):
-        for result in results:
-            keep(result)
-
-
 def _gathered(
-    library: "Backglance", samples: list[EvalSample], protocol: Protocol, jobs: int
+    protocol: Protocol, jobs: int, library: "Backglance", samples: list[EvalSample]
 ) -> list[EvalRecord | WatchCost]:
-    results: list[EvalRecord | WatchCost] = []
+    results: list[EvalRecord | WatchCost] = []  # Sent together, so that a retry repeats none.
     evaluate_video(library, samples, protocol, jobs, results.append)
     return results
+
+
+def _lost(samples: list[EvalSample], why: str) -> list[EvalRecord | WatchCost]:
+    return [EvalRecord(sample=sample, error=why) for sample in samples]
 
 
 def write_submission(

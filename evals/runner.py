@@ -143,10 +143,8 @@ def ask_sample(
         seconds = time.perf_counter() - started  # Matching is the scorer's cost, not the method's.
         choice = library.match(answer, list(sample.options)) if hidden else answer.choice
         response, details = _response(sample, choice, answer.count), answer.model_dump(mode="json")
-    right = sample.is_right(response)
-    return EvalRecord(
-        sample=sample, response=response, correct=right, seconds=seconds, answer=details
-    )
+    ok = sample.is_right(response)
+    return EvalRecord(sample=sample, response=response, correct=ok, seconds=seconds, answer=details)
 
 
 def _response(sample: EvalSample, choice: str | None, count: int | None) -> str | None:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from filelock import FileLock
 
-from backglance.errors import InputError, ModelUnavailableError
+from backglance.errors import InputError, ModelUnavailableError, first_line
 
 if TYPE_CHECKING:
     import torch
@@ -113,7 +113,7 @@ def converted(source: Path, form: str, write: Callable[[Path, Path], object]) ->
         home = cached_assets_path("backglance", form)
         target = home / hashlib.sha256(repr(files).encode()).hexdigest()[:16]
         if not target.exists():
-            with FileLock(home / "lock"):
+            with _no_loading_bars(), FileLock(home / "lock"):
                 if not target.exists():  # Another process may have made it meanwhile.
                     partial = home / "partial"
                     shutil.rmtree(partial, ignore_errors=True)
@@ -125,7 +125,7 @@ def converted(source: Path, form: str, write: Callable[[Path, Path], object]) ->
 
 
 @contextmanager
-def no_loading_bars() -> Iterator[None]:
+def _no_loading_bars() -> Iterator[None]:
     """Unlike disable_progress_bar(), this leaves the bars of downloads on."""
     with LOAD_LOCK:
         from transformers.utils.logging import set_tqdm_hook
@@ -138,7 +138,7 @@ def no_loading_bars() -> Iterator[None]:
 
 
 def _from_folder(kind: str, name: str, folder: Path, options: dict[str, Any]) -> Any:
-    with no_loading_bars():
+    with _no_loading_bars():
         import transformers
 
         try:
@@ -146,7 +146,7 @@ def _from_folder(kind: str, name: str, folder: Path, options: dict[str, Any]) ->
                 str(folder), local_files_only=True, trust_remote_code=False, **options
             )
         except (OSError, ValueError, ImportError) as error:
-            raise InputError(f"Model {name!r} cannot be loaded: {_first_line(error)}") from error
+            raise InputError(f"Model {name!r} cannot be loaded: {first_line(error)}") from error
 
 
 def _is_float32(folder: Path) -> bool:
@@ -192,7 +192,7 @@ def _download(name: str) -> str:
                 f"Model {name!r} is not on the hub, or you have no access to it."
             ) from error
         raise ModelUnavailableError(
-            f"Model {name!r} could not be downloaded from the hub: {_first_line(cause)}"
+            f"Model {name!r} could not be downloaded from the hub: {first_line(cause)}"
         ) from error
     if folder is None:
         raise InputError(f"Model {name!r} has no weights that transformers can load.")
@@ -212,7 +212,3 @@ def _snapshot(name: str, *, offline: bool) -> str | None:
         if any(Path(folder).glob(weights)):
             return folder
     return None
-
-
-def _first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -14,15 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backglance.errors import InputError
-from backglance.models.runtime import (
-    Lazy,
-    converted,
-    device,
-    fetch,
-    load_model,
-    no_loading_bars,
-    pretrained,
-)
+from backglance.models.runtime import Lazy, converted, device, fetch, load_model, pretrained
 from backglance.video.source import Cue
 
 Sound = NDArray[np.float32]  # Mono, at RATE.
@@ -190,8 +182,7 @@ def _load_decoder(source: Path) -> Any:
 
     def write(source: Path, target: Path) -> None:
         converter = ctranslate2.converters.TransformersConverter(str(source))
-        with no_loading_bars():
-            converter.convert(str(target), quantization="int8")
+        converter.convert(str(target), quantization="int8")
 
     return ctranslate2.models.Whisper(
         str(converted(source, "ctranslate2", write)),

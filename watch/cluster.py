@@ -6,10 +6,10 @@ import socket
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 from urllib.parse import urlsplit
 
-from backglance.errors import BackglanceError, InputError, require
+from backglance.errors import BackglanceError, InputError, first_line, require
 from backglance.models.bundle import Models
 from backglance.settings import Settings, load_settings
 from backglance.watch.process import tune_process
@@ -39,7 +39,7 @@ def connect(address: str, on_progress: Callable[[int, int], None]) -> Iterator["
 
     Print results afterwards: meanwhile stdout goes to stderr.
     """
-    require("ray")
+    require("ray", "ray")
     _check_address(address)
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     import ray
@@ -48,7 +48,7 @@ def connect(address: str, on_progress: Callable[[int, int], None]) -> Iterator["
         try:
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
         except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
-            raise BackglanceError(f"Cannot join Ray at {address}: {_first_line(error)}") from error
+            raise BackglanceError(f"Cannot join Ray at {address}: {first_line(error)}") from error
         try:
             yield Cluster(on_progress)
         finally:
@@ -70,9 +70,8 @@ def _check_address(address: str) -> None:
         raise BackglanceError(f"Cannot reach Ray at {address}: {error}") from error
 
 
-class Cluster:
-    def __init__(self, on_progress: Callable[[int, int], None]) -> None:
-        self._on_progress = on_progress
+class Cluster(NamedTuple):
+    on_progress: Callable[[int, int], None]
 
     def spread(
         self,
@@ -83,7 +82,7 @@ class Cluster:
         failed: Callable[[Item, str], Result],
     ) -> Iterator[Result]:
         """Each item's result as it finishes, on a worker's library with the same settings."""
-        self._on_progress(0, len(items))
+        self.on_progress(0, len(items))
         # Copies of a file share a memory, and a lock holds on one machine only: so one task.
         alone = [[place] for place in places]
         ids = dict(_tasks(library, _identify, alone, lambda place, _: place))
@@ -94,7 +93,7 @@ class Cluster:
         for _, results in _tasks(library, work, list(groups.values()), failed):
             yield from results
             done += len(results)
-            self._on_progress(done, len(items))
+            self.on_progress(done, len(items))
 
 
 def _tasks(
@@ -117,9 +116,9 @@ def _tasks(
         except ray.exceptions.RayTaskError as error:
             if isinstance(error.cause, BackglanceError):
                 raise error.cause from None
-            raise BackglanceError(f"A worker failed: {_first_line(error.cause)}") from error
+            raise BackglanceError(f"A worker failed: {first_line(error.cause)}") from error
         except ray.exceptions.RayError as error:
-            why = f"Its worker was lost: {_first_line(error)}"
+            why = f"Its worker was lost: {first_line(error)}"
             results = [failed(item, why) for item in groups[index]]
         yield index, results
 
@@ -140,7 +139,3 @@ def _identify(library: Library, place: str) -> str:
         return str(library.open(place).source.id)
     except Exception:  # The task that does the work meets the same error, and reports it.
         return place
-
-
-def _first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0] or type(error).__name__

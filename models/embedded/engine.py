@@ -13,8 +13,7 @@ from langchain_core.messages import AIMessage
 from transformers import LogitsProcessorList, StoppingCriteriaList
 
 from backglance.errors import ModelError
-from backglance.models.embedded.pending import PendingCall
-from backglance.models.embedded.prompt import Prompter
+from backglance.models.embedded.prompt import PendingCall, Prompter
 from backglance.models.messages import END_OF_THOUGHT, images_in, open_image
 
 # More than a server gives, since it is free here and a small model may rank a label low.

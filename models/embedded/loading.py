@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from backglance.errors import InputError
+from backglance.errors import InputError, first_line
 from backglance.models.runtime import LOAD_LOCK, load_model, pretrained
 
 with LOAD_LOCK:  # transformers' lazy imports are not thread-safe.
@@ -31,5 +31,5 @@ def _adapted(model: Any, adapter: Path) -> Any:
     except ImportError:
         raise InputError("Setting adapter needs the peft package: pip install peft") from None
     except (OSError, ValueError, RuntimeError) as error:
-        cause = str(error).partition("\n")[0]
+        cause = first_line(error)
         raise InputError(f"The adapter in {adapter} does not fit the model: {cause}") from error

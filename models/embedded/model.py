@@ -13,7 +13,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import PrivateAttr
 
 from backglance.errors import InputError, ModelError
-from backglance.models.embedded.pending import PendingCall
+from backglance.models.embedded.prompt import PendingCall
 from backglance.models.runtime import fetch
 
 if TYPE_CHECKING:

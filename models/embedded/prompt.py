@@ -1,7 +1,9 @@
-"""Turns LangChain messages into the text that an embedded model's chat template makes."""
+"""A call to the embedded model, and the text that its chat template makes of the messages."""
 
 import json
 import re
+from concurrent.futures import Future
+from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -13,6 +15,14 @@ TOOLS_IN_WORDS = (
     "You may call these tools:\n{}\nTo call one, write "
     '<tool_call>{{"name": NAME, "arguments": {{...}}}}</tool_call>\n'
 )
+
+
+@dataclass(eq=False)
+class PendingCall:
+    messages: list[BaseMessage]
+    options: dict[str, Any]
+    background: bool
+    reply: Future[AIMessage] = field(default_factory=Future)
 
 
 class Prompter:

@@ -164,7 +164,7 @@ def _ask_all(
     from functools import partial
     from itertools import count
 
-    from backglance.evals.run import run_method, run_on_cluster
+    from backglance.evals.run import run_method
     from backglance.evals.sample import EvalRecord, WatchCost
 
     def keep(name: str, asked: "count[int]", result: EvalRecord | WatchCost) -> None:
@@ -176,7 +176,6 @@ def _ask_all(
             outcome = f"failed: {result.error}" if result.error else mark
             tell(f"{name} {next(asked)}/{len(samples)}: {result.sample.id} {outcome}")
 
-    ask = partial(run_on_cluster, cluster) if cluster else run_method
     work = {name: todo for name in libraries if (todo := folder.unanswered(name, samples))}
     if work:
         folder.note_sitting(jobs)
@@ -184,7 +183,8 @@ def _ask_all(
         todo = work.get(name, [])
         done = len(samples) - len(todo)
         tell(f"{name}: {len(todo)} to ask" + f", {done} kept from {folder.path}" * bool(done))
-        ask(libraries[name], todo, protocol, jobs, partial(keep, name, count(done + 1)))
+        keep_next = partial(keep, name, count(done + 1))
+        run_method(libraries[name], todo, protocol, jobs, keep_next, cluster)
 
 
 def _print(report: "Report") -> None:

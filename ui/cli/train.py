@@ -33,7 +33,7 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
 
     plan = _plan(args)
     seen, unseen = _split(DATASETS[args.dataset].load(args.path, args.videos), plan)
-    require("train")
+    require("train", "trl", "peft", "datasets")
     if (args.out / "adapter_config.json").exists():
         raise InputError(f"{args.out} already holds an adapter. Give another --out.")
     if overrides.get("profile", "capable").lower() != "capable":

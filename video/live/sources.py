@@ -107,9 +107,8 @@ class Camera(LiveSource):
         self._store.cite(start, end)
 
     def record(self, stop: threading.Event) -> None:
-        record(
-            self._address, SegmentStore(self._store.folder, self._store.cap), stop, self._trusted
-        )
+        own = SegmentStore(self._store.folder, self._store.cap)
+        record(self._address, own, stop, self._trusted)
 
     def _recorded(self) -> list[Part]:
         return list(self._store.read())
