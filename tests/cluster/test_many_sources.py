@@ -9,7 +9,7 @@ import pytest
 
 from backglance.errors import StoreError
 from backglance.memory.memory import Memory
-from backglance.memory.records import Mark
+from backglance.memory.records import Watermark
 from backglance.memory.store import Store
 from backglance.settings import load_settings
 from support.cli import ROOT, free_port, write_squares
@@ -56,10 +56,14 @@ def test_a_second_writer_from_another_home_is_stopped(chroma_url, tmp_path):
     )
     with first.writing("notes") as one, second.writing("notes") as other:
         assert one and other
-        first.commit("notes", entries([note("observations", 1, text="first")]), Mark(through=1))
+        first.commit(
+            "notes", entries([note("observations", 1, text="first")]), Watermark(through=1)
+        )
         with pytest.raises(StoreError, match="Another machine"):
-            second.commit("notes", entries([note("observations", 1, text="2nd")]), Mark(through=1))
-        first.commit("notes", entries([note("observations", 2, text="next")]), Mark(through=2))
+            second.commit(
+                "notes", entries([note("observations", 1, text="2nd")]), Watermark(through=1)
+            )
+        first.commit("notes", entries([note("observations", 2, text="next")]), Watermark(through=2))
     with second.writing("notes"):
         assert [record.text for record in second.view(9)["observations"]] == ["first", "next"]
 

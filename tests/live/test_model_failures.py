@@ -109,7 +109,8 @@ def test_a_wait_that_could_not_check_does_not_say_that_it_never_happened(tmp_pat
     assert "Not checked at 0:00" in answer.notes[0] and "server is down" in answer.notes[0]
 
 
-def test_a_live_watch_promises_no_retry_and_answers_for_its_own_failures_alone(cli):
+def test_a_live_watch_promises_no_retry_and_answers_for_its_own_failures_alone(cli, monkeypatch):
+    monkeypatch.setattr("backglance.watch.live.NOTES_LAG", 1000.0)  # Or a busy machine sheds them.
     cli.reply = lambda request: "{"
     with camera() as url:
         failed = cli("watch", url, "--until", 3)

@@ -56,7 +56,7 @@ def test_each_script_is_stored_whole_and_found(reader, monkeypatch):
     slides = [screen(family, text) for family, text, _ in LINES]
     film = write_video("slides.mp4", lambda time: slides[int(time / 2)], 2 * len(LINES), 2)
     models = fake_models()
-    monkeypatch.setattr(type(models), "reader", reader)
+    monkeypatch.setattr(type(models), "ocr", reader)
     video = Backglance(models=models).open(film)
     video.watch(quick=True)
     found = [video.search(word, limit=1)[0] for _, _, word in LINES]

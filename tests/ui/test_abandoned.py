@@ -24,16 +24,16 @@ def film(tmp_path):
 @pytest.fixture
 def waiting(monkeypatch):
     """Two events: the wait has begun, and it has ended."""
-    begun, ended, wait_for = threading.Event(), threading.Event(), conditions.wait_for
+    begun, ended, horizons = threading.Event(), threading.Event(), conditions._horizons
 
     def noted(*arguments):
         begun.set()
         try:
-            return wait_for(*arguments)
+            yield from horizons(*arguments)
         finally:
             ended.set()
 
-    monkeypatch.setattr(conditions, "wait_for", noted)
+    monkeypatch.setattr(conditions, "_horizons", noted)
     return begun, ended
 
 
