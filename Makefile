@@ -2,12 +2,15 @@ PYTHON ?= python3
 FOOTAGE ?= ../shared/footage
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
+# More than a small machine has cores, since many tests wait. Each takes up to 4 GB.
+WORKERS ?= 3
+PARALLEL := $(BIN)/pytest -n $(WORKERS) --dist worksteal
 
 # Paths reach the shell as variables, so that no character in one is special.
 override VIDEO := $(value VIDEO)
 export VIDEO FOOTAGE
 
-.PHONY: demo test test-extras lint studio bench papers speed footage constraints
+.PHONY: demo test test-quick test-extras lint studio bench papers speed footage constraints
 
 demo: .venv/installed
 ifeq ($(VIDEO),)
@@ -17,7 +20,15 @@ else
 endif
 
 test: .venv/installed-dev
+ifeq ($(ARGS),)
+	$(PARALLEL) -m 'not (cluster or training or timed)'
+	$(BIN)/pytest -m timed
+else
 	$(BIN)/pytest $(ARGS)
+endif
+
+test-quick: .venv/installed-dev
+	$(PARALLEL) -m 'not (cluster or training or timed or slow or real_model or server)' $(ARGS)
 
 test-extras: .venv/installed-dev
 	$(INSTALL) '.[ray,train]'

@@ -2,6 +2,10 @@ import os
 
 import pytest
 
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # The workers fill the cores already, and torch's threads would spin waiting for one another.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 
 @pytest.fixture(autouse=True)
 def private_home(tmp_path, monkeypatch):

@@ -64,6 +64,7 @@ def as_git_url(checkout):
 
 
 @pytest.mark.parametrize("form", [as_wheel, as_git_url])
+@pytest.mark.slow
 def test_an_installed_copy_works_beside_the_users_own_modules(checkout, form, tmp_path):
     target = tmp_path / "site"
     subprocess.run([*PIP, "install", *OFFLINE, "--target", target, form(checkout)], check=True)

@@ -15,6 +15,8 @@ from support.cli import ROOT, free_port, write_squares
 from support.fakes import describe
 from support.server import FakeServer
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def studio():

@@ -27,6 +27,7 @@ def requests(monkeypatch):
 
 
 @pytest.mark.parametrize(("name", "layout", "count"), [row[:3] for row in benchmarks.LAYOUTS])
+@pytest.mark.slow
 def test_every_layout_runs_and_leaks_nothing(requests, evaluate, tmp_path, name, layout, count):
     # Proactive output has a test of its own.
     only = ["--only", "CT,SCU,SQA"] if name == "streamingbench" else []

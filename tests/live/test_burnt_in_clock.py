@@ -25,6 +25,7 @@ def kept_times(tmp_path, draw, seconds):
     return [kept.time for sample in samples(source) for kept in sample.kept]
 
 
+@pytest.mark.slow
 def test_a_still_scene_with_a_clock_costs_next_to_nothing(tmp_path):
     times = kept_times(tmp_path, lambda time: stamped(ROOM, time), 700)
     assert len(times) <= 13 and sum(time > 12 for time in times) == 1

@@ -39,6 +39,8 @@ import json, sys
 from backglance import Backglance
 from support.cameras import eventually
 from support.fakes import fake_models
+
+pytestmark = pytest.mark.slow
 video = Backglance(models=fake_models()).open(sys.argv[1])
 first = video.ask("What colour is the square right now?")
 eventually(lambda: video.ask("What colour is the square right now?").at > first.at + 1)

@@ -20,6 +20,8 @@ from support.cameras import MEDIAMTX, RtspCamera, eventually, http_server, strea
 from support.fakes import colours_in, fake_models, scene
 from support.videos import write_video
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def certify(tmp_path):

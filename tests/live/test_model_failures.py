@@ -26,6 +26,7 @@ def camera():
     return http_server(lambda request: stream(request, changing, at_speed(15)))
 
 
+@pytest.mark.slow
 def test_the_forest_grows_past_a_failed_summary(monkeypatch):
     monkeypatch.setattr("backglance.watch.live.NOTES_LAG", 1000.0)
     monkeypatch.setattr("backglance.watch.live.GLANCE_LAG", 1000.0)
@@ -43,6 +44,7 @@ def cli(monkeypatch, capsys):
     return Cli(monkeypatch, capsys)
 
 
+@pytest.mark.slow
 def test_alerts_that_could_not_be_checked_are_no_all_clear(cli):
     cli.reply = lambda request: "Perhaps"
     with camera() as url:
@@ -55,6 +57,7 @@ def test_alerts_that_could_not_be_checked_are_no_all_clear(cli):
     assert [one.model_dump() for one in library().open(url).unchecked()] == [missed]
 
 
+@pytest.mark.slow
 def test_an_outage_is_unchecked_but_the_time_between_two_runs_is_not(monkeypatch):
     hours = itertools.count()  # Each connection is an hour after the last, so each leaves a hole.
     clocks = SimpleNamespace(time=lambda: 3600.0 * next(hours), monotonic=time.monotonic)
@@ -96,6 +99,7 @@ def test_broken_files_at_either_end_of_a_folder_are_unchecked(cli, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["fake-27b", "fake-500m"])
+@pytest.mark.slow
 def test_a_wait_that_could_not_check_does_not_say_that_it_never_happened(tmp_path, name):
     def reply(request):
         if len(request.images) and not request.schema:
@@ -109,6 +113,7 @@ def test_a_wait_that_could_not_check_does_not_say_that_it_never_happened(tmp_pat
     assert "Not checked at 0:00" in answer.notes[0] and "server is down" in answer.notes[0]
 
 
+@pytest.mark.slow
 def test_a_live_watch_promises_no_retry_and_answers_for_its_own_failures_alone(cli, monkeypatch):
     monkeypatch.setattr("backglance.watch.live.NOTES_LAG", 1000.0)  # Or a busy machine sheds them.
     cli.reply = lambda request: "{"

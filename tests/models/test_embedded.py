@@ -86,6 +86,7 @@ def test_a_model_that_cannot_see_or_a_missing_adapter_is_refused_at_once(tmp_pat
         open_chat(load_settings(model=str(tmp_path), adapter=tmp_path))
 
 
+@pytest.mark.real_model
 def test_opening_reads_the_context_length_and_loads_nothing(tmp_path):
     config = '{"vision_config": {}, "text_config": {"max_position_embeddings": 4096}}'
     (tmp_path / "config.json").write_text(config)

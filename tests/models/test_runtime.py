@@ -135,6 +135,7 @@ def test_a_conversion_is_made_once_for_each_version_and_never_left_half_done(tmp
     assert converted(source, "copy", shutil.copytree) != first
 
 
+@pytest.mark.slow
 def test_loading_leaves_transformers_as_loud_as_it_was(tmp_path):
     from transformers.utils import logging as logs
 

@@ -13,6 +13,8 @@ from backglance.watch.alerts import conditions
 from support.stories import library, replying, story
 from support.web import serving
 
+pytestmark = pytest.mark.slow
+
 QUESTION = {"question": "Tell me when a blue square appears"}
 
 

@@ -16,7 +16,7 @@ expect = playwright.expect
 expect.set_options(timeout=30_000)
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")]
 
 # The colour that the player really shows: the square is the only pixel far from grey.
 COLOUR = """(video) => {

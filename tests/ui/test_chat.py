@@ -76,6 +76,7 @@ def test_open_save_and_trace(cli, monkeypatch, tmp_path):
     assert "> answer" in result.err
 
 
+@pytest.mark.slow
 def test_on_a_terminal_the_up_arrow_recalls_a_question():
     write_squares("door.mp4")
     ours, theirs = pty.openpty()
@@ -107,6 +108,7 @@ def test_on_a_terminal_the_up_arrow_recalls_a_question():
             os.close(ours)
 
 
+@pytest.mark.slow
 def test_a_live_source_opens_at_once(cli):
     result = cli("chat", "door.mp4", "--realtime", "--json", stdin="What is there now?\n")
     assert result.code == 0 and "(live)" in result.err and result.json["at"] < 8

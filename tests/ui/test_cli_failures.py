@@ -102,6 +102,7 @@ def test_a_closed_pipe_is_quiet():
 
 
 @pytest.mark.parametrize("words", [["list"], ["--help"], *([name, "-h"] for name in COMMANDS)])
+@pytest.mark.slow
 def test_help_and_list_import_nothing_heavy(words):
     command = [sys.executable, "-X", "importtime", *APP[1:], *words]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
@@ -157,6 +158,7 @@ def without(part, fault):
         (without("tools", "No."), "small", 0, ("tools", "warning", "small profile")),
     ],
 )
+@pytest.mark.slow
 def test_doctor(cli, monkeypatch, reply, profile, code, trouble):
     monkeypatch.setattr("backglance.ui.cli.doctor.MODULES", ("av",))
     monkeypatch.setattr("backglance.models.ocr.scripts.lacking", lambda: "")
@@ -188,6 +190,7 @@ sys.exit(app.main())
 """
 
 
+@pytest.mark.slow
 def test_ctrl_c_does_not_wait_for_calls_in_flight(cli):
     asked = threading.Event()
     with FakeServer(lambda request: asked.set() or Hang(120)) as server:

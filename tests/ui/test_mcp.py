@@ -6,6 +6,7 @@ import io
 import sys
 
 import numpy as np
+import pytest
 from mcp import Client, StdioServerParameters
 from PIL import Image
 
@@ -30,6 +31,7 @@ sys.exit(main(["mcp"]))
 """
 
 
+@pytest.mark.slow
 def test_every_tool_over_stdio(tmp_path):
     source = {"source": str(story(tmp_path / "squares.mp4", ["red", "blue"]))}
     environment = {"BACKGLANCE_HOME": str(tmp_path / "home"), "PYTHONPATH": str(ROOT / "tests")}

@@ -99,6 +99,7 @@ def test_a_port_in_use_is_named(site):
         WebServer(library(), site.base_url.port)
 
 
+@pytest.mark.slow
 def test_the_command_prints_a_link_that_works_and_ends_on_ctrl_c():
     with FakeServer(lambda _: "") as model:
         words = ["serve", "--port", "0", "--base-url", model.url]

@@ -16,9 +16,12 @@ from support.videos import number_in
 
 ROOT = Path(__file__).resolve().parents[2]
 FOOTAGE = ROOT / os.environ.get("FOOTAGE", "../shared/footage")
-pytestmark = pytest.mark.skipif(
-    not (FOOTAGE.is_dir() and shutil.which("ffmpeg")), reason="needs FOOTAGE and ffmpeg"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        not (FOOTAGE.is_dir() and shutil.which("ffmpeg")), reason="needs FOOTAGE and ffmpeg"
+    ),
+]
 
 WHOLE = {  # How many frames each holds.
     **dict.fromkeys(["plain.mp4", "vidéo 测试 100%.mp4", "cam-12:30:05.mp4", "av1.mp4"], 200),

@@ -10,6 +10,8 @@ import pytest
 from support import forks
 from support.stories import cycle, library, sentences, stored, story
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def film(tmp_path_factory):

@@ -51,6 +51,7 @@ def test_a_gap_filled_inside_the_open_episode_loses_no_episode(film):
     assert episodes[0] == (0, 6)
 
 
+@pytest.mark.slow
 def test_a_dead_server_stops_the_watch_in_seconds_and_keeps_the_glance(film):
     with FakeServer(describe) as server:
         models = fake_models(settings=load_settings(base_url=server.url))
@@ -65,6 +66,7 @@ def test_a_dead_server_stops_the_watch_in_seconds_and_keeps_the_glance(film):
     assert library().open(film).watch().gaps == []
 
 
+@pytest.mark.slow
 def test_a_merge_that_hangs_holds_up_neither_notes_nor_questions(film, monkeypatch):
     monkeypatch.setattr(run, "COMMIT_SECONDS", 0.2)
     monkeypatch.setattr(watcher, "MERGE_GRACE", 0.1)
@@ -87,6 +89,7 @@ def test_a_merge_that_hangs_holds_up_neither_notes_nor_questions(film, monkeypat
     assert len(forest.roots(view_of(video))) == 4
 
 
+@pytest.mark.slow
 def test_a_merge_that_fails_keeps_its_childrens_words(film):
     view = view_of(library(replying(text="")).watch(film))
     merges = [root for root in forest.roots(view) if forest.level(root)]
@@ -94,6 +97,7 @@ def test_a_merge_that_fails_keeps_its_childrens_words(film):
     assert all(m.text == " ".join(child.text for child in view.children(m)) for m in merges)
 
 
+@pytest.mark.slow
 def test_stopping_does_not_wait_for_a_call_that_hangs(film, tmp_path):
     stop, release = threading.Event(), threading.Event()
 
@@ -110,6 +114,7 @@ def test_stopping_does_not_wait_for_a_call_that_hangs(film, tmp_path):
     assert stored(library().watch(film)) == stored(library(home=tmp_path / "whole").watch(film))
 
 
+@pytest.mark.slow
 def test_ctrl_c_then_a_watch_in_the_same_process(film, tmp_path):
     def interrupt(progress):
         if progress.stage == "notes" and progress.done == 20:
