@@ -13,6 +13,7 @@ from support.stories import cycle, library, requests_of, story, view_of
 from support.videos import write_video
 
 
+@pytest.mark.timed
 def test_a_busy_video_keeps_the_server_busy():
     calls = []
 

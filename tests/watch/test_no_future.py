@@ -54,6 +54,7 @@ def asked(video):
 
 @pytest.mark.parametrize("profile", ["capable", "small"])
 @pytest.mark.parametrize("method", METHOD_NAMES)
+@pytest.mark.slow
 def test_requests_are_the_same_on_a_finished_memory(film, tmp_path, method, profile):
     def watched(home, until):
         reply = replying(tools=greedy)
@@ -91,6 +92,7 @@ def damaged_folder(root, *homes):
     return videos
 
 
+@pytest.mark.slow
 def test_memory_at_any_time_is_the_same_while_it_grows(tmp_path):
     (finished,) = damaged_folder(tmp_path, tmp_path / "finished")
     finished.watch()

@@ -69,6 +69,7 @@ def test_a_sentence_is_not_split_between_windows(film):
     [("backglance", "capable"), ("backglance", "small")]
     + [(method, "capable") for method in ("deltastreamer", "oasis", "eventmem")],
 )
+@pytest.mark.slow
 def test_watching_in_steps_stores_what_one_go_does(film, tmp_path, method, profile):
     whole = library(profile=profile, method=method, home=tmp_path / "whole").watch(film)
     calls = 0
