@@ -37,6 +37,7 @@ def test_a_bad_source_does_not_stop_the_others(cli):
     assert "missing.mp4" in missing["error"]
 
 
+@pytest.mark.slow
 def test_a_process_with_an_empty_home_asks_without_watching(cli, chroma_url, tmp_path):
     write_squares("door.mp4")
     assert cli("watch", "door.mp4", "--chroma-url", chroma_url, "--json").json["usage"]["images"]
@@ -49,6 +50,7 @@ def test_a_process_with_an_empty_home_asks_without_watching(cli, chroma_url, tmp
     assert answer["citations"]
 
 
+@pytest.mark.slow
 def test_a_second_writer_from_another_home_is_stopped(chroma_url, tmp_path):
     first, second = (
         Memory(Store(load_settings(home=tmp_path / home, chroma_url=chroma_url), "abc"), "n", "s")

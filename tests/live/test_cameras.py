@@ -30,6 +30,7 @@ from support.cameras import (
 from support.fakes import colours_in, describe, fake_models, scene
 from support.videos import beep, write_video
 
+pytestmark = pytest.mark.slow
 needs_rtsp = pytest.mark.skipif(
     not (MEDIAMTX and shutil.which("ffmpeg")), reason="needs mediamtx and ffmpeg: see docs/live.md"
 )
@@ -39,8 +40,6 @@ import json, sys
 from backglance import Backglance
 from support.cameras import eventually
 from support.fakes import fake_models
-
-pytestmark = pytest.mark.slow
 video = Backglance(models=fake_models()).open(sys.argv[1])
 first = video.ask("What colour is the square right now?")
 eventually(lambda: video.ask("What colour is the square right now?").at > first.at + 1)

@@ -111,6 +111,7 @@ def test_a_hub_that_is_down_is_not_blamed_on_the_name(hub):
         fetch("maker/new")
 
 
+@pytest.mark.slow
 def test_a_folder_without_a_model_is_bad_input(tmp_path):
     with pytest.raises(InputError, match="cannot be loaded"):
         pretrained("AutoConfig", str(tmp_path))
