@@ -110,13 +110,11 @@ def _ratio(ours: float | None, theirs: float | None) -> float | None:
     return round(ours / theirs, 2) if ours is not None and theirs else None
 
 
-def _notes(
-    report: Report, samples: list[EvalSample], available: int, folder: RunFolder
-) -> list[str]:
+def _notes(report: Report, samples: list[EvalSample], total: int, folder: RunFolder) -> list[str]:
     """Whatever a reader must know before quoting a figure."""
     notes = []
-    if len(samples) < available:
-        notes.append(f"Only {len(samples)} of the {available} questions were asked.")
+    if len(samples) < total:
+        notes.append(f"Only {len(samples)} of the {total} questions were asked.")
     if secret := sum(sample.key is None for sample in samples):
         notes.append(f"{secret} questions have no public key: they are only in the submission.")
     for method, row in report["methods"].items():

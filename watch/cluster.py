@@ -35,10 +35,7 @@ _models: dict[str, Models] = {}  # Ray reuses a worker's process, and so these l
 
 @contextmanager
 def connect(address: str, on_progress: Callable[[int, int], None]) -> Iterator["Cluster"]:
-    """Join a running cluster. `on_progress` gets the sources done, and their number.
-
-    Print results afterwards: meanwhile stdout goes to stderr.
-    """
+    """Join a running cluster. Print results afterwards: meanwhile stdout goes to stderr."""
     require("ray", "ray")
     _check_address(address)
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
@@ -71,7 +68,7 @@ def _check_address(address: str) -> None:
 
 
 class Cluster(NamedTuple):
-    on_progress: Callable[[int, int], None]
+    on_progress: Callable[[int, int], None]  # Gets the sources done, and their number.
 
     def spread(
         self,
