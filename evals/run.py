@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import asdict
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,10 +15,11 @@ from backglance.evals.datasets.dataset import Dataset
 from backglance.evals.files import write_json
 from backglance.evals.folder import RunFolder
 from backglance.evals.runner import Protocol, evaluate_video, spread
-from backglance.evals.sample import Record, Sample, Watch
+from backglance.evals.sample import EvalRecord, EvalSample, WatchCost
 
 if TYPE_CHECKING:
     from backglance.api import Backglance
+    from backglance.watch.cluster import Cluster
 
 BASELINES = ("uniform", "recent", "blind")
 # Settings that cannot change an answer, that hold secrets, or that are recorded by another name.
@@ -27,8 +30,11 @@ UNRECORDED = {
 
 
 def select(
-    samples: list[Sample], only: Sequence[str] = (), limit: int | None = None, unkeyed: bool = False
-) -> list[Sample]:
+    samples: list[EvalSample],
+    only: Sequence[str] = (),
+    limit: int | None = None,
+    unkeyed: bool = False,
+) -> list[EvalSample]:
     if not unkeyed:
         samples = [sample for sample in samples if sample.key is not None] or samples
     if only:
@@ -43,17 +49,17 @@ def select(
     return [sample for video in shuffled_videos(samples) for sample in video][:limit]
 
 
-def shuffled_videos(samples: Sequence[Sample]) -> list[list[Sample]]:
+def shuffled_videos(samples: Sequence[EvalSample]) -> list[list[EvalSample]]:
     """Files are sorted by task. Whole videos in a fixed shuffle are a fairer sample."""
     return sorted(by_video(samples), key=lambda of: hashlib.sha256(of[0].id.encode()).digest())
 
 
-def _tag_names(sample: Sample) -> set[str]:
+def _tag_names(sample: EvalSample) -> set[str]:
     return {tag.partition(":")[2].lower() for tag in sample.tags}
 
 
-def by_video(samples: Sequence[Sample]) -> list[list[Sample]]:
-    videos: dict[Path, list[Sample]] = {}
+def by_video(samples: Sequence[EvalSample]) -> list[list[EvalSample]]:
+    videos: dict[Path, list[EvalSample]] = {}
     for sample in samples:
         videos.setdefault(sample.video, []).append(sample)
     return list(videos.values())
@@ -88,17 +94,23 @@ def describe(dataset: str, library: "Backglance", protocol: Protocol) -> dict[st
 
 def run_method(
     library: "Backglance",
-    samples: Sequence[Sample],
+    samples: Sequence[EvalSample],
     protocol: Protocol,
     jobs: int,
-    keep: Callable[[Record | Watch], None],
+    keep: Callable[[EvalRecord | WatchCost], None],
+    cluster: "Cluster | None" = None,
 ) -> None:
     """Share the jobs among the videos, and among one video's questions when videos are few."""
     videos = by_video(samples)
+    if cluster:
+        work, places = partial(_gathered, protocol, jobs), [str(of[0].video) for of in videos]
+        for result in chain.from_iterable(cluster.spread(library, work, videos, places, _lost)):
+            keep(result)
+        return
     each = max(1, jobs // max(len(videos), 1))
     over = threading.Event()
 
-    def keep_unless_over(result: Record | Watch) -> None:
+    def keep_unless_over(result: EvalRecord | WatchCost) -> None:
         if over.is_set():  # Stops the other threads after an interrupt or a fatal error.
             raise CancelledError
         keep(result)
@@ -111,8 +123,20 @@ def run_method(
         over.set()
 
 
+def _gathered(
+    protocol: Protocol, jobs: int, library: "Backglance", samples: list[EvalSample]
+) -> list[EvalRecord | WatchCost]:
+    results: list[EvalRecord | WatchCost] = []  # Sent together, so that a retry repeats none.
+    evaluate_video(library, samples, protocol, jobs, results.append)
+    return results
+
+
+def _lost(samples: list[EvalSample], why: str) -> list[EvalRecord | WatchCost]:
+    return [EvalRecord(sample=sample, error=why) for sample in samples]
+
+
 def write_submission(
-    dataset: Dataset, path: Path, folder: RunFolder, method: str, records: Mapping[str, Record]
+    dataset: Dataset, path: Path, folder: RunFolder, method: str, records: Mapping[str, EvalRecord]
 ) -> None:
     files = dataset.files(path)
     for file in files:

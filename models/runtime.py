@@ -4,14 +4,15 @@ import hashlib
 import logging
 import shutil
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from filelock import FileLock
 
-from backglance.errors import InputError, ModelUnavailableError
+from backglance.errors import InputError, ModelUnavailableError, first_line
 
 if TYPE_CHECKING:
     import torch
@@ -64,7 +65,7 @@ def dtype() -> "torch.dtype":
         case "mps":
             native = torch.backends.mps.is_macos_or_newer(14, 0)
         case _:
-            native = torch.cpu._is_avx512_bf16_supported()
+            native = torch.cpu.get_capabilities().get("avx512_bf16", False)
     return torch.bfloat16 if native else torch.float32
 
 
@@ -85,7 +86,7 @@ def fetch(name: str) -> str:
 
 
 def pretrained(kind: str, name: str, **options: Any) -> Any:
-    """Load a part of a model quietly with the transformers class called `kind`."""
+    """Load a part of a model with the transformers class called `kind`."""
     return _from_folder(kind, name, Path(fetch(name)), options)
 
 
@@ -112,7 +113,7 @@ def converted(source: Path, form: str, write: Callable[[Path, Path], object]) ->
         home = cached_assets_path("backglance", form)
         target = home / hashlib.sha256(repr(files).encode()).hexdigest()[:16]
         if not target.exists():
-            with FileLock(home / "lock"):
+            with _no_loading_bars(), FileLock(home / "lock"):
                 if not target.exists():  # Another process may have made it meanwhile.
                     partial = home / "partial"
                     shutil.rmtree(partial, ignore_errors=True)
@@ -123,21 +124,29 @@ def converted(source: Path, form: str, write: Callable[[Path, Path], object]) ->
     return target
 
 
-def _from_folder(kind: str, name: str, folder: Path, options: dict[str, Any]) -> Any:
+@contextmanager
+def _no_loading_bars() -> Iterator[None]:
+    """Unlike disable_progress_bar(), this leaves the bars of downloads on."""
     with LOAD_LOCK:
+        from transformers.utils.logging import set_tqdm_hook
+
+        before = set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True}))
+        try:
+            yield
+        finally:
+            set_tqdm_hook(before)
+
+
+def _from_folder(kind: str, name: str, folder: Path, options: dict[str, Any]) -> Any:
+    with _no_loading_bars():
         import transformers
 
-        transformers.logging.set_verbosity_error()
-        # Unlike disable_progress_bar(), this leaves the bars of downloads on.
-        transformers.logging.set_tqdm_hook(
-            lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True})
-        )
         try:
             return getattr(transformers, kind).from_pretrained(
                 str(folder), local_files_only=True, trust_remote_code=False, **options
             )
         except (OSError, ValueError, ImportError) as error:
-            raise InputError(f"Model {name!r} cannot be loaded: {_first_line(error)}") from error
+            raise InputError(f"Model {name!r} cannot be loaded: {first_line(error)}") from error
 
 
 def _is_float32(folder: Path) -> bool:
@@ -183,7 +192,7 @@ def _download(name: str) -> str:
                 f"Model {name!r} is not on the hub, or you have no access to it."
             ) from error
         raise ModelUnavailableError(
-            f"Model {name!r} could not be downloaded from the hub: {_first_line(cause)}"
+            f"Model {name!r} could not be downloaded from the hub: {first_line(cause)}"
         ) from error
     if folder is None:
         raise InputError(f"Model {name!r} has no weights that transformers can load.")
@@ -203,7 +212,3 @@ def _snapshot(name: str, *, offline: bool) -> str | None:
         if any(Path(folder).glob(weights)):
             return folder
     return None
-
-
-def _first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -1,0 +1,1 @@
+STAGES = {"glance": "Glancing", "speech": "Listening", "notes": "Observing", "forest": "Summing up"}

@@ -30,6 +30,7 @@ from support.cameras import (
 from support.fakes import colours_in, describe, fake_models, scene
 from support.videos import beep, write_video
 
+pytestmark = pytest.mark.slow
 needs_rtsp = pytest.mark.skipif(
     not (MEDIAMTX and shutil.which("ffmpeg")), reason="needs mediamtx and ffmpeg: see docs/live.md"
 )

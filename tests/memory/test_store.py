@@ -104,3 +104,23 @@ def test_a_replaced_record_is_no_longer_found_by_its_old_words():
         memory.stage(entries([note("observations", 1, text=text)]))
     table = memory.view(1)["observations"]
     assert [table.holding(term).tolist() for term in ("zebra", "hors")] == [[False], [True]]
+
+
+@pytest.mark.parametrize(
+    ("method", "profile", "key"),
+    [
+        ("backglance", "capable", "d61cd834cb"),
+        ("backglance", "small", "67fa67144f"),
+        ("deltastreamer", "capable", "9ec9369ffe"),
+        ("deltastreamer", "small", "778eba356a"),
+        ("oasis", "capable", "586c407591"),
+        ("oasis", "small", "7e5bf699a4"),
+        ("eventmem", "capable", "43879d2e75"),
+        ("eventmem", "small", "011055b199"),
+        ("tapestry", "capable", "0a9cfee1b2"),
+        ("tapestry", "small", "6660341f5c"),
+    ],
+)
+def test_notes_are_filed_under_the_keys_of_format_1(method, profile, key):
+    setup = library(profile=profile, method=method)._registry.setup
+    assert setup.memory("any", "none")._keys["notes"] == key

@@ -111,6 +111,7 @@ def test_a_hub_that_is_down_is_not_blamed_on_the_name(hub):
         fetch("maker/new")
 
 
+@pytest.mark.slow
 def test_a_folder_without_a_model_is_bad_input(tmp_path):
     with pytest.raises(InputError, match="cannot be loaded"):
         pretrained("AutoConfig", str(tmp_path))
@@ -133,6 +134,22 @@ def test_a_conversion_is_made_once_for_each_version_and_never_left_half_done(tmp
     assert converted(source, "copy", fill_the_disk) == first
     os.utime(source / "weights", (0, 0))
     assert converted(source, "copy", shutil.copytree) != first
+
+
+@pytest.mark.slow
+def test_loading_leaves_transformers_as_loud_as_it_was(tmp_path):
+    from transformers.utils import logging as logs
+
+    def hook(bar, args, kwargs):
+        return bar(*args, **kwargs)
+
+    (tmp_path / "config.json").write_text('{"model_type": "bert"}')
+    level, before = logs.get_verbosity(), logs.set_tqdm_hook(hook)
+    logs.set_verbosity_warning()
+    pretrained("AutoConfig", str(tmp_path))
+    after = logs.get_verbosity(), logs.set_tqdm_hook(before)
+    logs.set_verbosity(level)
+    assert after == (logging.WARNING, hook)
 
 
 def test_many_threads_share_one_load():

@@ -32,7 +32,7 @@ def test_watch_resumes_and_then_has_nothing_to_do(cli):
 
 
 def test_watch_fails_while_calls_have_failed(cli):
-    cli.reply = lambda request: "?" if request.schema == "Observation" else describe(request)
+    cli.reply = lambda request: "?" if request.schema == "WindowObservation" else describe(request)
     result = cli("watch", "my door.mp4")
     assert result.code == 1 and "not described" in result.out and "Watch again" in result.err
     cli.reply = describe
@@ -65,7 +65,7 @@ def test_a_quick_answer_prints_its_notes(cli):
     words = ("ask", "my door.mp4", "Which square?", "--quick")
     notes = cli(*words, "--json").json["notes"]
     assert notes and f"Note: {notes[0]}" in cli(*words).out
-    assert not any(request.schema == "Observation" for request in cli.requests)
+    assert not any(request.schema == "WindowObservation" for request in cli.requests)
 
 
 def test_saving_writes_the_cited_pixels_and_replaces_nothing(cli):

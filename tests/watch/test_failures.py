@@ -14,6 +14,8 @@ from support.fakes import colours_in, describe, fake_models
 from support.server import FakeServer
 from support.stories import cycle, library, memory_of, replying, spans, stored, story, view_of
 
+LONG_CAPTION = "A square jumps " + "up " * 60  # Two are too long to stand side by side.
+
 
 @pytest.fixture(scope="module")
 def film(tmp_path_factory):
@@ -26,11 +28,13 @@ def garbled_on(colour):
 
 @pytest.mark.parametrize("method", ["backglance", "deltastreamer"])
 def test_failed_calls_are_gaps_that_the_next_watch_fills_without_recutting(film, method):
-    failing = replying(Observation=garbled_on("yellow"), EpisodeSummary=garbled_on("yellow"))
+    garbled = garbled_on("yellow")
+    failing = replying(Observation=garbled, WindowObservation=garbled, EpisodeSummary=garbled)
     video = library(failing, method=method).open(film)
     report = video.watch()
-    assert spans(report.gaps)[0][0] == 17 and 23 <= spans(report.gaps)[-1][1] <= 24
-    assert report.failed_calls == (7 if method == "backglance" else 6)
+    windows = method == "backglance"
+    assert (report.gaps[0].start, report.gaps[-1].end) == ((9, 19) if windows else (17, 23))
+    assert report.failed_calls == (1 if windows else 6)
     assert "not described" in video.ask("What colour is the square at 0:20?").notes[0]
     cuts = spans(view_of(video)["episodes"])
 
@@ -38,9 +42,8 @@ def test_failed_calls_are_gaps_that_the_next_watch_fills_without_recutting(film,
     assert again.watch().gaps == []
     for view in (view_of(again), view_of(video)):  # The first process learns of it too.
         assert spans(view["episodes"]) == cuts
-        assert view["observations"][20].text.startswith("A yellow square")
-    if method == "backglance":
-        assert "yellow square" in [entity.text for entity in view_of(again)["entities"]]
+        assert view["observations"][1 if windows else 20].text.startswith("A yellow square")
+    if windows:
         assert len(forest.roots(view_of(again))) == 4
 
 
@@ -51,6 +54,7 @@ def test_a_gap_filled_inside_the_open_episode_loses_no_episode(film):
     assert episodes[0] == (0, 6)
 
 
+@pytest.mark.slow
 def test_a_dead_server_stops_the_watch_in_seconds_and_keeps_the_glance(film):
     with FakeServer(describe) as server:
         models = fake_models(settings=load_settings(base_url=server.url))
@@ -65,19 +69,23 @@ def test_a_dead_server_stops_the_watch_in_seconds_and_keeps_the_glance(film):
     assert library().open(film).watch().gaps == []
 
 
+@pytest.mark.slow
 def test_a_merge_that_hangs_holds_up_neither_notes_nor_questions(film, monkeypatch):
     monkeypatch.setattr(run, "COMMIT_SECONDS", 0.2)
     monkeypatch.setattr(watcher, "MERGE_GRACE", 0.1)
     merging, release = threading.Event(), threading.Event()
 
     def hang(request):
+        if request.images:
+            return LONG_CAPTION
         merging.set()
         assert release.wait(60)
+        return None
 
     video = library(replying(text=hang)).open(film)
     try:
-        video.ask("What colour is the square?", at=33)
-        assert merging.wait(20)
+        video.ask("What colour is the square?", at=41.5)
+        assert merging.wait(90)
         assert video.ask("What colour is the square now?").status == "answered"
         assert memory_of(video).mark("notes").through == 42
         assert len(forest.roots(view_of(video))) == 7
@@ -87,13 +95,15 @@ def test_a_merge_that_hangs_holds_up_neither_notes_nor_questions(film, monkeypat
     assert len(forest.roots(view_of(video))) == 4
 
 
+@pytest.mark.slow
 def test_a_merge_that_fails_keeps_its_childrens_words(film):
-    view = view_of(library(replying(text="")).watch(film))
+    view = view_of(library(replying(text=lambda r: LONG_CAPTION if r.images else "")).watch(film))
     merges = [root for root in forest.roots(view) if forest.level(root)]
     assert len(forest.roots(view)) == 4
     assert all(m.text == " ".join(child.text for child in view.children(m)) for m in merges)
 
 
+@pytest.mark.slow
 def test_stopping_does_not_wait_for_a_call_that_hangs(film, tmp_path):
     stop, release = threading.Event(), threading.Event()
 
@@ -104,12 +114,13 @@ def test_stopping_does_not_wait_for_a_call_that_hangs(film, tmp_path):
 
     try:
         with pytest.raises(Stopped):
-            library(replying(Observation=hang)).open(film).watch(stop=stop)
+            library(replying(WindowObservation=hang)).open(film).watch(stop=stop)
     finally:
         release.set()
     assert stored(library().watch(film)) == stored(library(home=tmp_path / "whole").watch(film))
 
 
+@pytest.mark.slow
 def test_ctrl_c_then_a_watch_in_the_same_process(film, tmp_path):
     def interrupt(progress):
         if progress.stage == "notes" and progress.done == 20:

@@ -1,6 +1,7 @@
 """What a watch stores, and that it stores it once."""
 
 import logging
+from dataclasses import replace
 
 import pytest
 
@@ -29,27 +30,37 @@ def test_episodes_are_cut_where_the_scene_changes(film):
     episodes = view_of(library().watch(film))["episodes"]
     assert spans(episodes) == [(start, start + 6) for start in range(0, 36, 6)] + [(36, 42.5)]
     assert episodes[0].text == "A red square."
-    assert episodes[0].known_at == 8  # It takes three frames of the next one to know.
+    assert episodes[0].known_at == 18  # Three frames of the next one, and a window for its notes.
 
 
 def test_every_record_leads_to_pixels_and_back(film):
     video = library().watch(film)
     view = view_of(video)
-    pin = next(pin for pin in view["pins"] if pin.start == pin.end == 6)
+    pin = next(pin for pin in view["pins"] if pin.start == pin.end == 9)
     (episode,) = view.children(pin)
     observations = view.children(episode)
-    assert [one.start for one in observations] == [6, 7, 8, 9, 10, 11]
-    (frame,) = view.children(observations[0])
-    assert colours_in(video.frame(frame.start)) == ["green"]
-    assert view.parents(observations[0]) == [episode]
+    assert spans([episode, *observations]) == [(6, 12), (0, 9), (10, 19)]
+    frames = view.children(observations[0])
+    assert [colours_in(video.frame(one.start)) for one in frames[::6]] == [["red"], ["green"]]
+    assert episode in view.parents(observations[0])
     assert pin in view.parents(episode)
-    seen = [one for one in view["entities"] if one.text == "green square"]
-    assert spans(seen) == [(6, 11), (30, 35)]
-    assert view.children(seen[0]) == observations
+    seen = next(one for one in view["entities"] if one.text == "green square")
+    assert (seen.start, view.children(seen)) == (9, observations[:1])
 
 
-def test_the_observer_sees_two_frames_and_earlier_notes(film):
-    video = library().watch(film, until=7)
+def test_a_window_is_one_call_that_knows_who_was_just_there(film):
+    video = library().watch(film)
+    first, second, *_ = requests = requests_of(video, "WindowObservation")
+    assert [len(request.images) for request in requests] == [7, 8, 8, 8, 4]
+    assert "reuse these names" not in first.text
+    assert 'reuse these names): ["green square"]' in second.text
+    note = view_of(video)["observations"][1].data
+    assert note["delta"] == "now yellow"
+    assert (note["times"], note["actions"][0]) == ([12, 18], "A blue square comes.")
+
+
+def test_deltastreamers_observer_sees_two_frames_and_earlier_notes(film):
+    video = library(method="deltastreamer").watch(film, until=7)
     requests = requests_of(video, "Observation")
     (change,) = [r for r in requests if [colours_in(i) for i in r.images] == [["red"], ["green"]]]
     assert 'observation 0:01: "A red square' in change.text
@@ -69,6 +80,7 @@ def test_a_sentence_is_not_split_between_windows(film):
     [("backglance", "capable"), ("backglance", "small")]
     + [(method, "capable") for method in ("deltastreamer", "oasis", "eventmem")],
 )
+@pytest.mark.slow
 def test_watching_in_steps_stores_what_one_go_does(film, tmp_path, method, profile):
     whole = library(profile=profile, method=method, home=tmp_path / "whole").watch(film)
     calls = 0
@@ -80,7 +92,7 @@ def test_watching_in_steps_stores_what_one_go_does(film, tmp_path, method, profi
 
 
 def test_a_second_question_never_watches_again(film):
-    assert requests_of(library().watch(film), "Observation")
+    assert requests_of(library().watch(film), "WindowObservation")
     video = library().open(film)
     video._library.models.image_embedder.images = video._library.models.speech.transcribe = None
     answer = video.ask("What colour is the first square?")
@@ -90,7 +102,7 @@ def test_a_second_question_never_watches_again(film):
 def test_another_model_observes_afresh_and_the_old_notes_stay(film, caplog):
     first = library().watch(film, until=10)
     before = stored(first)
-    models = fake_models(replying(Observation={"scene": "Something else."}), "other-8b")
+    models = fake_models(replying(WindowObservation={"scene": "Something else."}), "other-8b")
     models.image_embedder.images = None  # The glance is shared.
     with caplog.at_level(logging.INFO, "backglance"):
         second = Backglance(models=models).watch(film, until=10)
@@ -100,17 +112,26 @@ def test_another_model_observes_afresh_and_the_old_notes_stay(film, caplog):
     assert library().sources()[0].observers == ["fake-27b", "other-8b"]
 
 
-def test_times_that_the_model_types_are_not_stored(film):
-    reply = replying(
-        Observation={"scene": "A door opens at 7:41."},
-        EpisodeSummary={"summary": "At 7:41 it opens.", "change": "Open since 7:41."},
-    )
-    view = view_of(library(reply).watch(film, until=10), 10)
-    assert view["observations"][0].text == "A door opens."
-    assert (view["episodes"][0].text, view["episodes"][0].data["change"]) == ("It opens.", "Open.")
+def test_notes_are_stored_in_the_models_own_words(film):
+    scene = "A timer shows 7:41, and the steak is flipped after 3 minutes."
+    view = view_of(library(replying(WindowObservation={"scene": scene})).watch(film, until=10), 10)
+    assert view["observations"][0].text == scene
+
+
+@pytest.mark.parametrize("until", [20, None])
+def test_notes_that_were_taken_frame_by_frame_are_not_paid_for_again(film, until):
+    older = library()
+    setup = older._registry.setup
+    setup.config = replace(setup.config, windows=False)
+    before = stored(older.watch(film, until))
+    video = library().watch(film)
+    assert before.items() <= stored(video).items()
+    assert len(requests_of(video, "WindowObservation")) == (3 if until else 0)
+    assert spans(view_of(video)["episodes"])[:6] == [(t, t + 6) for t in range(0, 36, 6)]
 
 
 def test_a_delta_that_only_begins_with_no_change_is_kept(film):
     delta = "No change to the door, but a cat enters"
-    video = library(replying(Observation={"scene": "A hall.", "delta": delta})).watch(film, until=0)
-    assert view_of(video, 0)["observations"][0].text == f"A hall. {delta}."
+    reply = replying(WindowObservation={"scene": "A hall.", "delta": delta})
+    video = library(reply).watch(film, until=9)
+    assert view_of(video, 9)["observations"][0].text == f"A hall. {delta}."

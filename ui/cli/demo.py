@@ -4,10 +4,10 @@ import shlex
 import sys
 from pathlib import Path
 
-from backglance.app import guarded
 from backglance.ui.cli.ask import show_answer, step_display
 from backglance.ui.cli.demo_video import draw_video
-from backglance.ui.cli.terminal import open_video, show, tell
+from backglance.ui.cli.terminal import guarded, open_video, show, tell
+from backglance.watch.process import tune_process
 
 QUESTIONS = [
     "What colour is the car?",
@@ -34,4 +34,5 @@ def demo(folder: Path) -> int:
 
 
 if __name__ == "__main__":
+    tune_process()
     sys.exit(guarded(lambda: demo(Path(sys.argv[1]))))

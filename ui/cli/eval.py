@@ -12,12 +12,12 @@ from backglance.ui.cli.watch import add_ray, sources_done
 
 if TYPE_CHECKING:
     from backglance.api import Backglance
-    from backglance.evals.cluster import Cluster
     from backglance.evals.datasets.dataset import Dataset
     from backglance.evals.folder import RunFolder
     from backglance.evals.report import Report
     from backglance.evals.runner import Protocol
-    from backglance.evals.sample import Sample
+    from backglance.evals.sample import EvalSample
+    from backglance.watch.cluster import Cluster
 
 DATASET_NAMES = (
     *("ovo", "streamingbench", "videomme", "lvbench"),
@@ -90,10 +90,12 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
 
 
 def _evaluate(
-    args: argparse.Namespace, overrides: dict[str, Any], dataset: "Dataset", loaded: list["Sample"]
+    args: argparse.Namespace,
+    overrides: dict[str, Any],
+    dataset: "Dataset",
+    loaded: list["EvalSample"],
 ) -> "Report":
     from backglance.api import Backglance
-    from backglance.evals.cluster import connect
     from backglance.evals.files import write_json
     from backglance.evals.folder import RunFolder
     from backglance.evals.page import render_page
@@ -101,6 +103,7 @@ def _evaluate(
     from backglance.evals.run import describe, select, variants, write_submission
     from backglance.evals.runner import Protocol
     from backglance.settings import load_settings
+    from backglance.watch.cluster import connect
 
     if args.subtitles is not None:
         overrides = overrides | {"hearing": args.subtitles}
@@ -141,7 +144,7 @@ def _evaluate(
     return report
 
 
-def _check_videos(to_ask: list["Sample"], samples: list["Sample"]) -> None:
+def _check_videos(to_ask: list["EvalSample"], samples: list["EvalSample"]) -> None:
     videos = {sample.video for sample in samples}
     missing = sorted(video for video in {sample.video for sample in to_ask} if not video.exists())
     if len(missing) == len(videos):
@@ -152,7 +155,7 @@ def _check_videos(to_ask: list["Sample"], samples: list["Sample"]) -> None:
 
 def _ask_all(
     libraries: dict[str, "Backglance"],
-    samples: list["Sample"],
+    samples: list["EvalSample"],
     protocol: "Protocol",
     jobs: int,
     folder: "RunFolder",
@@ -162,11 +165,11 @@ def _ask_all(
     from itertools import count
 
     from backglance.evals.run import run_method
-    from backglance.evals.sample import Record, Watch
+    from backglance.evals.sample import EvalRecord, WatchCost
 
-    def keep(name: str, asked: "count[int]", result: Record | Watch) -> None:
+    def keep(name: str, asked: "count[int]", result: EvalRecord | WatchCost) -> None:
         folder.add(name, result)
-        if isinstance(result, Watch):
+        if isinstance(result, WatchCost):
             tell(f"{name}: {result.video.name} is ready after {result.seconds:.0f} s")
         else:
             mark = "right" if result.correct else "wrong" if result.sample.key else "answered"
@@ -181,11 +184,7 @@ def _ask_all(
         done = len(samples) - len(todo)
         tell(f"{name}: {len(todo)} to ask" + f", {done} kept from {folder.path}" * bool(done))
         keep_next = partial(keep, name, count(done + 1))
-        if cluster:
-            for result in cluster.evaluate(libraries[name].settings, todo, protocol, jobs):
-                keep_next(result)
-        else:
-            run_method(libraries[name], todo, protocol, jobs, keep_next)
+        run_method(libraries[name], todo, protocol, jobs, keep_next, cluster)
 
 
 def _print(report: "Report") -> None:

@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
-from backglance.errors import InputError
-from backglance.evals.extras import require
+from backglance.errors import InputError, require
 from backglance.evals.training.plan import Plan
 from backglance.ui.cli.arguments import add_json
 from backglance.ui.cli.eval import add_dataset
 from backglance.ui.cli.terminal import open_library, show, show_json, tell
 
 if TYPE_CHECKING:
-    from backglance.evals.sample import Sample
+    from backglance.evals.sample import EvalSample
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +33,7 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
 
     plan = _plan(args)
     seen, unseen = _split(DATASETS[args.dataset].load(args.path, args.videos), plan)
-    require("train")
+    require("train", "trl", "peft", "datasets")
     if (args.out / "adapter_config.json").exists():
         raise InputError(f"{args.out} already holds an adapter. Give another --out.")
     if overrides.get("profile", "capable").lower() != "capable":
@@ -89,7 +88,9 @@ def _plan(args: argparse.Namespace) -> Plan:
         raise InputError(f"{_flag(str(problem['loc'][0]))}: {problem['msg']}.") from None
 
 
-def _split(samples: list["Sample"], plan: Plan) -> tuple[list["Sample"], list["Sample"]]:
+def _split(
+    samples: list["EvalSample"], plan: Plan
+) -> tuple[list["EvalSample"], list["EvalSample"]]:
     """Questions to train on, and those of the videos that are held out."""
     from backglance.evals.run import shuffled_videos
 

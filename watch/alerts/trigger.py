@@ -4,14 +4,12 @@ import math
 import re
 from dataclasses import dataclass
 
-from backglance.watch.alerts.screening import Cue
+from backglance.watch.alerts.screening import Candidate
 
 FAINT = -12.0  # A fit below this has nothing of the condition in it.
-_NEVER = Cue(-math.inf, -math.inf)
-_TELL_ME, _WHEN = (
-    r"(?:tell|let|alert|notify|warn) me (?:know )?",
-    r"whenever|when|if|as soon as|once",
-)
+_NEVER = Candidate(-math.inf, -math.inf)
+_TELL_ME = r"(?:tell|let|alert|notify|warn) me (?:know )?"
+_WHEN = r"whenever|when|if|as soon as|once"
 WAITING = re.compile(rf"^(?:please )?{_TELL_ME}(?:{_WHEN})\b ?", re.IGNORECASE)
 _ASKING = re.compile(
     rf"^(?:please )?(?:{_TELL_ME})?(?:{_WHEN}) |,? (?:please )?output\b.*$|[.?!]+$", re.IGNORECASE
@@ -51,7 +49,7 @@ class Trigger:
         self._asked = _NEVER
         self._last_cut = -math.inf
 
-    def wants(self, cue: Cue) -> bool:
+    def wants(self, cue: Candidate) -> bool:
         """Whether to ask the model about this moment. Call it for every cue, in order."""
         rules, asked = self.rules, self._asked
         if (since := self._absent_since) is not None:
@@ -76,7 +74,7 @@ class Trigger:
             return True
         return (asked.fit - cue.fit if present else cue.fit - asked.fit) >= rules.shift
 
-    def fires(self, cue: Cue, belief: float) -> bool:
+    def fires(self, cue: Candidate, belief: float) -> bool:
         self._asked = cue
         new = not self.holding and belief >= self.rules.fire
         self.holding |= new
@@ -87,6 +85,6 @@ class Trigger:
             self._absent(cue)
         return new
 
-    def _absent(self, cue: Cue) -> None:
+    def _absent(self, cue: Candidate) -> None:
         if self.holding and self._absent_since is None:
             self._absent_since = cue.time
