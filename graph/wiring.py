@@ -27,6 +27,7 @@ from backglance.graph.nodes.tools import tools
 from backglance.graph.nodes.verify import after_verify, verify
 from backglance.graph.nodes.wait import wait
 from backglance.graph.policy import Policy
+from backglance.graph.refine.agent import Refiner
 from backglance.graph.refine.subgraph import build_refine
 from backglance.graph.small import SMALL
 from backglance.graph.state import Question, State
@@ -52,11 +53,14 @@ def build_graph(registry: SourceRegistry) -> Graph:
 
         return in_context
 
+    def refining(work: Callable[[NodeContext, Refiner, Any], Any]) -> Any:
+        return node(lambda context, policy, state: work(context, policy.refiner, state))
+
     graph = StateGraph(State, RunContext, input_schema=Question)
     graph.add_node("observe", start)
     for work in (plan, retrieve, verify, replay, investigate, tools, wait, answer):
         graph.add_node(work.__name__, node(work))
-    graph.add_node("refine", build_refine(node))
+    graph.add_node("refine", build_refine(refining))
 
     graph.add_edge(START, "observe")
     graph.add_edge("observe", "plan")

@@ -16,7 +16,8 @@ from backglance.graph.capable.labels import LABEL, cited, label_all, rows, with_
 from backglance.graph.context import NodeContext
 from backglance.graph.presets import CALLS_A_TURN
 from backglance.graph.state import Finding, State, ToolCall, Turn, contract_of
-from backglance.memory.evidence import Evidence, dedupe, frame
+from backglance.memory.evidence import KINDS, Evidence, dedupe, frame
+from backglance.memory.records import Layer
 from backglance.models.chat import user
 from backglance.models.chat.fitting import BYTES_PER_TOKEN, PIXELS_PER_TOKEN, Loss, losses, weigh
 from backglance.models.messages import with_note
@@ -25,6 +26,11 @@ from backglance.prompts.questions import Verdict
 from backglance.tools.kit import toolkit
 
 ANSWER = StructuredTool(name="answer", description=Verdict.__doc__ or "", args_schema=Verdict)
+WORDED: dict[Layer, str] = {
+    "speech": "speech",
+    "screen_text": "screen text",
+    "observations": "notes",
+}
 FILLED = 0.75  # The share of the context that turns may take. The rest is for tools and replies.
 LABEL_TOKENS = 12
 ANSWER_TOKENS = 2048
@@ -75,8 +81,18 @@ def _first_turn(context: NodeContext, state: State) -> Turn:
         background=background(context, state),
     )
     evidence, size = _available(context, label_all(_plain(state["evidence"]), {}))
-    gaps = context.reader.view.unseen(context.asked_span(contract))[:MOST_LISTED]
-    feedback = render("feedback", repeated=[], skipped=0, gaps=gaps, needs=state["attempted"])
+    view, span = context.reader.view, context.asked_span(contract)
+    gaps = view.unseen(span)[:MOST_LISTED]
+    excerpts = [
+        name
+        for layer, name in WORDED.items()
+        if layer in method.layers
+        and len({p.record for p in evidence.values() if p.kind == KINDS[layer]})
+        < (~view[layer].blank[view[layer].within(span)]).sum()
+    ]
+    feedback = render(
+        "feedback", repeated=[], skipped=0, excerpts=excerpts, gaps=gaps, needs=state["attempted"]
+    )
     closing = [feedback, context.contract_text(contract), context.question_text()]
     return Turn(
         lead=lead, evidence=evidence, frame_size=size, text="\n".join(filter(None, closing))
@@ -101,6 +117,7 @@ def _next_turn(context: NodeContext, state: State) -> Turn:
         "feedback",
         repeated=repeated[:MOST_LISTED],
         skipped=len(fresh) - len(evidence),
+        excerpts=[],
         gaps=[],
         needs=[*replayed, *(need for need in state["needs"] if need.open)],
     )

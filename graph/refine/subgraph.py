@@ -8,8 +8,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
 from backglance.graph.context import NodeContext, RunContext
-from backglance.graph.policy import Policy
-from backglance.graph.refine.agent import LEVELS, RefineState, Round, candidates, nearest
+from backglance.graph.refine.agent import LEVELS, Refiner, RefineState, Round, candidates, nearest
 from backglance.graph.refine.outline import lines_of, outline_of, refined
 from backglance.graph.state import State, contract_of
 from backglance.memory.evidence import Evidence, dedupe, frame
@@ -25,7 +24,7 @@ MOST_HEARD, MOST_REFINED = 3, 12
 
 
 def build_refine(node: Callable[[Any], Any]) -> CompiledStateGraph[Any, RunContext, Any, Any]:
-    """`node` gives a step its context and policy."""
+    """`node` gives a step its context and refiner."""
     graph = StateGraph(RefineState, RunContext, input_schema=State, output_schema=State)
     for work in (outline, plan, observe, update, decide, assemble):
         graph.add_node(work.__name__, node(work), input_schema=RefineState)
@@ -36,19 +35,19 @@ def build_refine(node: Callable[[Any], Any]) -> CompiledStateGraph[Any, RunConte
     return graph.compile(name="refine")
 
 
-def outline(context: NodeContext, policy: Policy, state: RefineState) -> RefineState:
+def outline(context: NodeContext, refiner: Refiner, state: RefineState) -> RefineState:
     contract = contract_of(state)
     tree = outline_of(context.reader, contract.target, context.asked_span(contract))
     first = Round(level=LEVELS[0], instruction=context.request.question, parents=[tree.name])
     return {"tree": tree, "round": first}
 
 
-def plan(context: NodeContext, policy: Policy, state: RefineState) -> RefineState:
+def plan(context: NodeContext, refiner: Refiner, state: RefineState) -> RefineState:
     tree, level = state["tree"].model_copy(deep=True), state["round"].level
     for parent in tree.named(state["round"].parents):
         parent.opened = True
     with context.step("refine", f"{level}.plan") as step:
-        planned, offered = policy.refiner.choose(context, state), candidates(state)
+        planned, offered = refiner.choose(context, state), candidates(state)
         names = [branch.name for branch in offered if branch.name in planned.chosen]
         names = names or nearest(context, planned.instruction, offered, 2)
         heard = [branch.name for branch in offered if branch.name in planned.heard] or names
@@ -57,9 +56,9 @@ def plan(context: NodeContext, policy: Policy, state: RefineState) -> RefineStat
     return {"tree": tree, "round": planned.model_copy(update={"chosen": names, "heard": heard})}
 
 
-def observe(context: NodeContext, policy: Policy, state: RefineState) -> RefineState:
+def observe(context: NodeContext, refiner: Refiner, state: RefineState) -> RefineState:
     tree, current = state["tree"].model_copy(deep=True), state["round"]
-    wide, pictures = current.level == LEVELS[0], policy.refiner.most_pictures(context)
+    wide, pictures = current.level == LEVELS[0], refiner.most_pictures(context)
     budget = min(OVERVIEW_FRAMES, pictures * GRID) if wide else min(CLOSER_FRAMES, pictures)
     size = context.method.frame_size if wide else context.method.size_for(budget)
     spoken = (
@@ -88,24 +87,24 @@ def observe(context: NodeContext, policy: Policy, state: RefineState) -> RefineS
             instruction=current.instruction,
             said=[piece for piece, _ in context.show(said)],
         )
-        step.result = context.chat.text([user(*prompt)], max_tokens=policy.refiner.report_tokens)
+        step.result = context.chat.text([user(*prompt)], max_tokens=refiner.report_tokens)
     return {"tree": tree, "round": current.model_copy(update={"report": step.result})}
 
 
-def update(context: NodeContext, policy: Policy, state: RefineState) -> RefineState:
+def update(context: NodeContext, refiner: Refiner, state: RefineState) -> RefineState:
     tree = state["tree"].model_copy(deep=True)
     with context.step("refine", f"{state['round'].level}.update"):
-        texts = policy.refiner.rewrite(context, state)
+        texts = refiner.rewrite(context, state)
     for branch in tree.named(state["round"].chosen):
         branch.text = texts.get(branch.name, "").strip() or branch.text
     return {"tree": tree}
 
 
-def decide(context: NodeContext, policy: Policy, state: RefineState) -> RefineState:
+def decide(context: NodeContext, refiner: Refiner, state: RefineState) -> RefineState:
     level, parents, instruction = state["round"].level, [], ""
     with context.step("refine", f"{level}.decide") as step:
         if level != LEVELS[-1]:
-            names, instruction = policy.refiner.descend(context, state)
+            names, instruction = refiner.descend(context, state)
             parents = [b.name for b in candidates(state) if b.name in names and b.children]
             level = LEVELS[LEVELS.index(level) + 1]
         step.result = ", ".join(parents) or "stop"
@@ -117,7 +116,7 @@ def after_decide(state: RefineState) -> Literal["plan", "assemble"]:
     return "plan" if state["round"].parents else "assemble"
 
 
-def assemble(context: NodeContext, policy: Policy, state: RefineState) -> RefineState:
+def assemble(context: NodeContext, refiner: Refiner, state: RefineState) -> RefineState:
     found = [
         Evidence(kind="episode", start=branch.span.start, end=branch.span.end, text=branch.text)
         for branch in refined(state["tree"])[:MOST_REFINED]

@@ -6,17 +6,10 @@ import pytest
 
 from backglance import api
 from support import benchmarks
-from support.fakes import describe, fake_models, scene
+from support.fakes import choose_by_sight, fake_models, scene
 from support.videos import write_video
 
 METHODS = ["backglance", "uniform", "recent", "blind"]
-
-
-def choose_by_sight(request):
-    reply = describe(request)
-    if request.schema == "Verdict" and "blue" in reply["text"]:
-        reply["choice"] = "C"
-    return reply
 
 
 @pytest.fixture

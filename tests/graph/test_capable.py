@@ -124,7 +124,11 @@ def test_it_opens_with_the_whole_transcript_in_time_order(tmp_path):
     (request,) = conversation(video)
     times = [float(time) for time in re.findall(r"^\w+@([\d.]+)", request.text, re.MULTILINE)]
     assert request.text.count("speech@") == 60 and times == sorted(times)
-    assert len(request.images) == 5
+    assert len(request.images) == 5 and "only in part" not in request.text
+
+    video._library.models.chat.context = 2000
+    video.ask("Which word?", quick=True)
+    assert "Shown only in part: the speech." in conversation(video)[1].text
 
 
 def test_a_long_range_opens_with_the_best_frames_for_each_part(tmp_path):

@@ -5,14 +5,7 @@ import time
 from pathlib import Path
 
 from backglance.watch import cluster
-from support.fakes import describe, fake_models
-
-
-def choose_by_sight(request):
-    reply = describe(request)
-    if request.schema == "Verdict" and "blue" in reply["text"]:
-        reply["choice"] = "C"
-    return reply
+from support.fakes import choose_by_sight, fake_models
 
 
 def wait_for(flag, seconds=120):

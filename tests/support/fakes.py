@@ -214,6 +214,14 @@ def describe(request):
     return ToolCall("answer", verdict(request)) if "answer" in request.tools else sentence
 
 
+def choose_by_sight(request):
+    reply = describe(request)
+    verdict = reply.args if request.tools else reply if request.schema == "Verdict" else None
+    if verdict and "blue" in verdict["text"]:
+        verdict["choice"] = "C"
+    return reply
+
+
 class Scripted(BaseChatModel):
     """Hands each request to `reply`, as the fake server would, without the HTTP."""
 

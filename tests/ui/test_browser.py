@@ -107,7 +107,7 @@ def test_markup_in_names_screen_text_questions_and_answers_stays_text(page, tmp_
     name = "<script>alert(1)<script><img src=x>.mp4"
     for method in ("skim", "read"):
         monkeypatch.setattr(Reader, method, lambda *_, **__: [Line(markup, (0, 0, 1, 0.2), 0.99)])
-    verdict = {"evidence": ["E1"], "status": "answered", "text": markup}
+    verdict = {"evidence": ["text@0.0"], "status": "answered", "text": markup}
     with serving(library(replying(Verdict=verdict, EpisodeSummary={"summary": markup}))) as site:
         add(page, site, story(tmp_path / name, ["red", "blue"]))
         expect(page.locator("#name")).to_have_text(name)

@@ -45,7 +45,7 @@ def test_it_answers_while_observation_is_stuck(cli):
     def reply(request):
         if request.schema == "WindowObservation":
             waits.append(answered.wait(30))
-        elif request.schema == "Verdict":
+        elif request.tools:
             answered.set()
         return describe(request)
 
