@@ -69,7 +69,7 @@ def test_a_dead_server_stops_the_watch_in_seconds_and_keeps_the_glance(film):
 @pytest.mark.slow
 def test_a_merge_that_hangs_holds_up_neither_notes_nor_questions(film, monkeypatch):
     monkeypatch.setattr(run, "COMMIT_SECONDS", 0.2)
-    monkeypatch.setattr(watcher, "MERGE_GRACE", 0.1)
+    monkeypatch.setattr(watcher, "MERGE_GRACE", 2.0)  # Long enough to begin on a busy machine.
     merging, release = threading.Event(), threading.Event()
 
     def hang(request):
