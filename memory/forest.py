@@ -28,7 +28,8 @@ def best_pair(nodes: Sequence[Record], vectors: Sequence[Vector]) -> int:
         float(vectors[i] @ vectors[i + 1]) - LEVEL_PENALTY * (level(nodes[i]) + level(nodes[i + 1]))
         for i in range(len(nodes) - 1)
     ]
-    return int(np.argmax(scores))
+    # Stored vectors differ in their last digits, which must not break a tie.
+    return int(np.argmax(np.round(scores, 4)))
 
 
 def merged_keyframes(first: Record, second: Record) -> list[float]:

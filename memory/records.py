@@ -15,7 +15,7 @@ Layer = Literal[
 ]
 Writer = Literal["glance", "speech", "notes", "forest", "dialogue"]
 
-# A track is one writer with its own watermark.
+# Each writer has its own watermark.
 WRITER_LAYERS: dict[Writer, tuple[Layer, ...]] = {
     "glance": ("frames", "screen_text"),
     "speech": ("speech",),
@@ -48,10 +48,10 @@ class Entry(NamedTuple):
 
 
 class Watermark(BaseModel):
-    """A track's watermark. Saving it is what makes a batch count."""
+    """A writer's watermark. Saving it is what makes a batch count."""
 
     through: float = -1.0
-    ended_at: float | None = None  # The source's stated length when the track reached its end.
+    ended_at: float | None = None  # The source's stated length when the writer reached its end.
     batch: int = 0
     rewrites: int = 0
     gaps: list[Gap] = []

@@ -19,7 +19,7 @@ BLOCK = 256
 EPISODES_A_CHAPTER = 8
 
 
-class Chapter(NamedTuple):
+class SuperEvent(NamedTuple):
     span: Span
     episodes: list[Record]
 
@@ -41,7 +41,7 @@ def scenes(view: View, alike_from: float = ALIKE) -> list[Span]:
     return [Span(*pair) for pair in pairwise([*starts, view.at])]
 
 
-def chapters(view: View) -> list[Chapter]:
+def chapters(view: View) -> list[SuperEvent]:
     """VideoTapestry's super events: the episodes of one scene, up to eight at a time."""
     episodes, found = view["episodes"], []
     for scene in scenes(view, _alike_in(view)):
@@ -52,7 +52,7 @@ def chapters(view: View) -> list[Chapter]:
         groups = np.array_split(inside, max(-(-len(inside) // EPISODES_A_CHAPTER), 1))
         starts = [scene.start, *(float(episodes.start[group[0]]) for group in groups[1:])]
         for group, edges in zip(groups, pairwise([*starts, scene.end]), strict=True):
-            found.append(Chapter(Span(*edges), episodes.records(group)))
+            found.append(SuperEvent(Span(*edges), episodes.records(group)))
     return found
 
 

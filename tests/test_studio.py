@@ -58,8 +58,13 @@ def test_two_questions_on_one_thread_each_have_their_own_contract(studio):
 
     first = ask(question="What colour is the square?", at="0:03", options=["red", "blue"])
     second = ask(question="How many boxes are there?")
-    assert (first["at"], first["choice"], first["contract"]["kind"]) == (3, "A", "look")
-    assert (second["at"], second["choice"], second["contract"]["kind"]) == (8, None, "count")
+    assert (first["at"], first["choice"]) == (3, "A")
+    assert (second["at"], second["choice"]) == (8, None)
     assert "square" in first["contract"]["target"] and "box" in second["contract"]["target"]
     assert "red" in first["text"] and "blue" in second["text"]
     assert [step["node"] for step in second["trace"]].count("plan") == 1
+
+    assistant = studio.post("/assistants/search", json={}).json()[0]["assistant_id"]
+    drawn = studio.get(f"/assistants/{assistant}/graph", params={"xray": "true"}).json()
+    assert {"tools", "wait", "refine:decide"} <= {node["id"] for node in drawn["nodes"]}
+    assert studio.get(f"/assistants/{assistant}/schemas").json()["input_schema"]

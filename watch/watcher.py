@@ -150,7 +150,7 @@ def _write(
 
 
 def _until(over: threading.Event, run: WatchRun) -> WatchRun:
-    """The job for a helping thread, which stops at its next step once the watch is over."""
+    """The run for a helping thread, which stops at its next step once the watch is over."""
 
     def report(progress: Progress) -> None:
         if over.is_set():

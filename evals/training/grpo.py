@@ -19,7 +19,7 @@ from backglance.errors import InputError, ModelError, ModelUnavailableError
 from backglance.evals.run import by_video
 from backglance.evals.runner import Protocol, ask_sample, open_for, watch_for
 from backglance.evals.sample import EvalSample
-from backglance.evals.training.plan import Plan
+from backglance.evals.training.plan import TrainingPlan
 from backglance.evals.training.policy import Policy, Rollout, SharedModel
 from backglance.models.embedded.engine import Engine
 from backglance.models.embedded.model import EmbeddedModel
@@ -37,7 +37,7 @@ class ToolTrainer(GRPOTrainer):  # type: ignore[misc]
         library: Backglance,
         source: str,
         samples: Sequence[EvalSample],
-        plan: Plan,
+        plan: TrainingPlan,
         out: Path,
         on_step: Callable[[dict[str, float]], None] = lambda _: None,
     ) -> None:
@@ -153,7 +153,7 @@ def _reward(earned: list[float], **_: Any) -> list[float]:
     return earned
 
 
-def _config(plan: Plan, out: Path) -> GRPOConfig:
+def _config(plan: TrainingPlan, out: Path) -> GRPOConfig:
     gpu = device().type == "cuda"
     if gpu and torch.cuda.device_count() > 1:
         raise InputError("Training uses one GPU. Choose it with CUDA_VISIBLE_DEVICES.")

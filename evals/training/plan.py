@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 
-class Plan(BaseModel):
+class TrainingPlan(BaseModel):
     steps: int = Field(default=200, ge=1, description="updates of the weights")
     questions: int = Field(default=4, ge=1, description="questions in each step")
     group: int = Field(default=8, ge=2, description="rollouts of each question")

@@ -52,7 +52,9 @@ def take_turn(context: NodeContext, state: State) -> State:
             verdict = verdict or _ask_for_verdict(context, messages, turn.said)
             given = verdict.model_dump(exclude_defaults=True)
             turn.calls = [
-                ToolCall(id=_id(earlier, 0), name=ANSWER.name, arguments=given, result="Noted.")
+                ToolCall(
+                    id=_id(earlier, 0), name=ANSWER.name, arguments=given, result="Checking it."
+                )
             ]
         step.result = verdict.text if verdict else ", ".join(call.name for call in turn.calls)
     turns = [*earlier, turn]

@@ -12,7 +12,7 @@ from backglance.memory.records import Layer, Record, Span
 from backglance.memory.retrieval import best_in
 from backglance.memory.scans.moments import moments
 
-EVEN_FRAMES, BEST_FRAMES, NEWEST_FRAMES, FRAMES_WITH_SPEECH = 8, 5, 3, 2
+EVEN_FRAMES, BEST_FRAMES, NEWEST_FRAMES = 8, 5, 3
 SHORT = 150.0  # Seconds up to which even frames give a fair picture of a range.
 RECENT = 12.0  # Seconds of words and notes that go with "now".
 BEST_LINES = 4
@@ -50,13 +50,11 @@ def opening(context: NodeContext, contract: Contract) -> State:
 
 def _times(reader: MemoryReader, contract: Contract, targets: list[str], span: Span) -> list[float]:
     frames, length = reader.view["frames"], span.end - span.start
-    if not reader.source.has_picture:
+    if not reader.source.has_picture or "frames" not in contract.layers:
         return []
     if contract.scope in ("now", "mixed") and contract.start is None:
         leading_up = event_wise(reader.view, BEST_FRAMES) if contract.scope == "mixed" else []
         return [*leading_up, *newest(span, NEWEST_FRAMES, 1.0)]
-    if "frames" not in contract.layers:
-        return evenly(span, FRAMES_WITH_SPEECH)
     changed: list[float] = frames.start[frames.within(span)].clip(span.start).tolist()
     if 0 < len(changed) <= EVEN_FRAMES < length:
         return changed
@@ -70,7 +68,7 @@ def _whole(reader: MemoryReader, layer: Layer, span: Span, characters: int) -> l
     """All that a layer holds of the span, or nothing if that is too long."""
     table, found = reader.view[layer], []
     for place in table.within(span):
-        lines = _lines([table[place]])
+        lines = _lines([table[place]], span)
         characters -= sum(len(line.text) + LABEL_CHARACTERS for line in lines)
         if characters < 0:
             return []
@@ -81,8 +79,9 @@ def _whole(reader: MemoryReader, layer: Layer, span: Span, characters: int) -> l
 def _best(reader: MemoryReader, layer: Layer, span: Span, targets: list[str]) -> list[Evidence]:
     each = max(BEST_LINES // len(targets), 2)
     hits = (best_in(reader.view, reader.query(target), layer, span, each) for target in targets)
-    return _lines(hit.record for found in hits for hit in found)
+    return _lines((hit.record for found in hits for hit in found), span)
 
 
-def _lines(records: Iterable[Record]) -> list[Evidence]:
-    return [line for record in records if record.text for line in timeline(record)]
+def _lines(records: Iterable[Record], span: Span) -> list[Evidence]:
+    lines = (line for record in records if record.text for line in timeline(record))
+    return [line for line in lines if line.start <= span.end and line.end >= span.start]

@@ -88,7 +88,7 @@ def test_a_camera_is_shared_survives_a_restart_and_keeps_its_secret(tmp_path, fi
     (gap,) = [gap for gap in run.result().gaps if "described" not in gap.reason]
     assert abs(gap.start - killed) < 1.5 and gap.end - gap.start > 4.5
     middle = video.source.wall_time((gap.start + gap.end) / 2)
-    later = library().open(camera.url)
+    later = library(name="fake-500m").open(camera.url)
     answers = [
         later.ask(f"What colour was the square at {middle:%H:%M:%S}?"),
         later.ask(f"What happened between {gap.start + 1:.0f} and {gap.end - 1:.0f} seconds?"),
@@ -211,14 +211,14 @@ def test_a_slow_model_sheds_observations_and_not_the_glance(monkeypatch):
     monkeypatch.setattr("backglance.watch.live.NOTES_PAUSE", 0.1)
 
     def slow(request):
-        time.sleep(0.5)
+        time.sleep(2)
         return describe(request)
 
     with http_server(lambda request: stream(request, moving, at_speed(10))) as url:
         video = library(slow).open(url)
         report = video.watch(until=40)
     assert len(video._view(None, quick=True)["frames"]) >= 40
-    assert 0 < report.usage.model_calls < 35 and report.failed_calls == 0
+    assert 0 < report.usage.model_calls < 8 and report.failed_calls == 0
     assert any("keep up" in gap.reason for gap in report.gaps)
 
 
@@ -231,7 +231,7 @@ def test_a_question_about_the_future_waits(name):
         answer = library(name=name).open(url).ask("Tell me when a blue square appears.")
     assert answer.status == "answered" and 8 <= answer.at <= 9
     assert 8 <= answer.citations[0].time <= 9
-    assert [step.node for step in answer.trace].count("observe") == 2
+    assert [step.node for step in answer.trace].count("wait") == 1
     assert name == "fake-27b" or clock(answer.at) in answer.text
 
 

@@ -30,10 +30,10 @@ def camera():
 def test_the_forest_grows_past_a_failed_summary(monkeypatch):
     monkeypatch.setattr("backglance.watch.live.NOTES_LAG", 1000.0)
     monkeypatch.setattr("backglance.watch.live.GLANCE_LAG", 1000.0)
-    fails = replying(EpisodeSummary=lambda r: "{" if colours_in(r.images[-1]) == ["red"] else None)
+    fails = replying(text=lambda r: "" if [colours_in(i) for i in r.images] == [["red"]] else None)
     with camera() as url:
         video = library(fails).open(url)
-        report = video.watch(until=44)
+        report = video.watch(until=54)
     view = view_of(video)
     assert report.failed_calls and view["episodes"].blank[0]
     assert len(view["episodes"]) > len(forest.roots(view)) == forest.MOST_ROOTS
@@ -118,8 +118,8 @@ def test_a_live_watch_promises_no_retry_and_answers_for_its_own_failures_alone(c
     monkeypatch.setattr("backglance.watch.live.NOTES_LAG", 1000.0)  # Or a busy machine sheds them.
     cli.reply = lambda request: "{"
     with camera() as url:
-        failed = cli("watch", url, "--until", 3)
+        failed = cli("watch", url, "--until", 10)
         cli.reply = describe
-        later = cli("watch", url, "--until", library().open(url).source.duration + 3)
+        later = cli("watch", url, "--until", library().open(url).source.duration + 10)
     assert failed.code == 1 and "not observed again" in failed.err and "retry" not in failed.err
     assert later.code == 0 and "not described" in later.out

@@ -188,7 +188,11 @@ def test_overflow_of_text_cuts_the_middle(filler):
     with FakeServer(lambda r: overflow(2000) if len(r.text) > 2000 else "Read.") as server:
         server.chat().text([user(f"Rules. {filler * 30000} Question?", FRAMES[0])])
     fitted = server.requests[-1]
-    assert re.fullmatch(r"Rules\..{300,}cut to fit.{300,}Question\?", fitted.text, re.DOTALL)
+    assert re.fullmatch(
+        r"Rules\..{300,}cut to fit.{300,}Question\?\s+To fit, .*text was cut.*",
+        fitted.text,
+        re.DOTALL,
+    )
     assert len(fitted.images) == 1
 
 

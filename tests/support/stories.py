@@ -57,7 +57,8 @@ def replying(**by_schema):
         chosen = by_schema.get(request.schema or ("tools" if request.tools else "text"))
         chosen = chosen(request) if callable(chosen) else chosen
         if chosen is None and request.tools and (given := by_schema.get("Verdict")):
-            return ToolCall("answer", given(request) if callable(given) else given)
+            verdict = given(request) if callable(given) else given
+            chosen = verdict and ToolCall("answer", verdict)
         return describe(request) if chosen is None else chosen
 
     return reply

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 import pytest
 
 from backglance.evals.datasets import DATASETS
-from backglance.evals.training.plan import Plan
+from backglance.evals.training.plan import TrainingPlan
 from backglance.evals.training.puzzles import write_puzzles
 from backglance.models.chat import open_chat, user
 from backglance.settings import load_settings
@@ -27,7 +27,9 @@ def test_tool_output_is_masked_the_weights_move_and_the_adapter_loads(tmp_path):
 
     sample = DATASETS["custom"].load(write_puzzles(tmp_path, 2))[1]
     sample = sample.model_copy(update={"at": 0.75})  # Fewer frames to encode.
-    plan = Plan(steps=1, questions=1, group=2, call_cost=0.25, max_tokens=8, learning_rate=1e-3)
+    plan = TrainingPlan(
+        steps=1, questions=1, group=2, call_cost=0.25, max_tokens=8, learning_rate=1e-3
+    )
     out, steps = tmp_path / "adapter", []
     trainer = ToolTrainer(library(method="eventmem"), MODEL, [sample], plan, out, steps.append)
     tokenizer = trainer.policy.engine.tokenizer

@@ -2,12 +2,11 @@
 
 import re
 import shutil
-from itertools import pairwise
 
 import pytest
 
 from backglance.models.ocr import Line
-from support.fakes import Reader, colours_in
+from support.fakes import Reader, frames_of
 from support.stories import library, replying, story
 from support.web import serving
 
@@ -77,11 +76,8 @@ def expect_player(page, time, colour):
 
 def citing_blue(request):
     """Cites the first frame that shows the blue square."""
-    for label, image in pairwise(request.parts):
-        if not isinstance(image, str) and colours_in(image) == ["blue"]:
-            cited = re.findall(r"E\d+", label)[-1:]
-            return {"evidence": cited, "status": "answered", "text": "It is blue."}
-    return None
+    cited = [label for label, seen in frames_of(request).items() if seen == ["blue"]]
+    return {"evidence": cited[:1], "status": "answered", "text": "It is blue."}
 
 
 def test_add_ask_click_a_citation_and_the_player_is_there(page, tmp_path):
@@ -91,9 +87,9 @@ def test_add_ask_click_a_citation_and_the_player_is_there(page, tmp_path):
         expect_player(page, 0, "red")
         ask(page, "What does the blue square look like?")
         citation = page.locator(".turn .moment").first
-        time = int(citation.locator("time").inner_text()[2:4])
+        expect(citation.locator("time")).to_have_text("0:12")
         citation.click()
-        assert time >= 12
+        time = 12.375  # The sixth of eight even frames.
         expect_player(page, time, "blue")
         assert page.locator("video").evaluate("v => v.currentTime") == pytest.approx(time, abs=0.01)
 
@@ -108,7 +104,7 @@ def test_markup_in_names_screen_text_questions_and_answers_stays_text(page, tmp_
     for method in ("skim", "read"):
         monkeypatch.setattr(Reader, method, lambda *_, **__: [Line(markup, (0, 0, 1, 0.2), 0.99)])
     verdict = {"evidence": ["text@0.0"], "status": "answered", "text": markup}
-    with serving(library(replying(Verdict=verdict, EpisodeSummary={"summary": markup}))) as site:
+    with serving(library(replying(Verdict=verdict, text=markup))) as site:
         add(page, site, story(tmp_path / name, ["red", "blue"]))
         expect(page.locator("#name")).to_have_text(name)
         expect(page.locator("#sources b")).to_have_text(name)

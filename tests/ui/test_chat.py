@@ -51,7 +51,7 @@ def test_it_answers_while_observation_is_stuck(cli):
 
     cli.reply, before = reply, set(threading.enumerate())
     out = cli("chat", "door.mp4", stdin="Which square?\n").out
-    assert "[observed 0:00 of 0:08] > Which square?" in out and "Note: " in out
+    assert " of 0:08] > Which square?" in out and "Note: Observed up to 0:00" in out
     assert all(waits)
     assert not [t for t in set(threading.enumerate()) - before if "_watch" in t.name]
 

@@ -85,5 +85,5 @@ def test_a_long_watch_on_a_server_says_first_what_it_will_cost(caplog):
         video.watch()
         video.watch()
     (told,) = caplog.messages
-    assert told.startswith("Describing 5:00 of video takes about 60 calls and 61,000 prompt tokens")
+    assert told.startswith("Describing 5:00 of video takes about 60 calls and 58,000 prompt tokens")
     assert 45 <= len(server.requests) <= 60

@@ -84,7 +84,7 @@ def test_a_merge_that_hangs_holds_up_neither_notes_nor_questions(film, monkeypat
 
     video = library(replying(text=hang)).open(film)
     try:
-        video.ask("What colour is the square?", at=41.5)
+        video.ask("What colour is the square?")
         assert merging.wait(90)
         assert video.ask("What colour is the square now?").status == "answered"
         assert memory_of(video).mark("notes").through == 42

@@ -76,9 +76,9 @@ def test_the_open_sentence_and_episode_are_worked_out_and_not_stored(film):
     sentence, episode = view["speech"][-1], view["episodes"][-1]
     assert (sentence.start, sentence.end) == (pytest.approx(40, abs=0.5), T)
     assert sentence.text.startswith("tone3") and "tone9" not in sentence.text
-    assert (episode.start, episode.end, episode.text) == (33, T, "A blue square.")
+    assert (episode.start, episode.end, episode.text) == (28, T, "A green square. A blue square.")
     kept = video._watched.memory.view(T)
-    assert (kept["episodes"].end.max(), kept["speech"].end.max()) == (33, 17)
+    assert (kept["episodes"].end.max(), kept["speech"].end.max()) == (28, 17)
 
 
 def damaged_folder(root, *homes):

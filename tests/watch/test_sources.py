@@ -59,7 +59,10 @@ def test_a_truncated_file_gives_what_it_holds_and_names_the_rest():
     assert 6 < report.duration < 18
     assert [(gap.start, gap.end) for gap in report.gaps] == [(report.duration, 24)]
     assert report.failed_calls == 0
-    assert video.ask("What colour is the square at 0:22?").status == "not_watched"
+    assert (
+        library(profile="small").open(path).ask("What colour is it at 0:22?").status
+        == "not_watched"
+    )
     assert video.watch().usage.model_calls == 0
 
 
@@ -75,7 +78,10 @@ def test_a_deleted_file_in_a_folder_spoils_no_neighbour(method):
     assert "blue" in view_of(video)["episodes"][-1].text
     if method == "backglance":
         assert spans(video.watch().gaps) == [(5.5, 11)]
-        assert video.ask("What colour is the square at 0:08?").status == "not_watched"
+        assert (
+            library(profile="small").open("cam").ask("What colour is it at 0:08?").status
+            == "not_watched"
+        )
 
 
 def test_a_folder_that_grows_is_watched_only_where_it_is_new():

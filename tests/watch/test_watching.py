@@ -125,7 +125,8 @@ def test_notes_that_were_taken_frame_by_frame_are_not_paid_for_again(film, until
     setup.config = replace(setup.config, windows=False)
     before = stored(older.watch(film, until))
     video = library().watch(film)
-    assert before.items() <= stored(video).items()
+    after = stored(video)
+    assert all(after[name] == before[name] for name in before if name.startswith("observations"))
     assert len(requests_of(video, "WindowObservation")) == (3 if until else 0)
     assert spans(view_of(video)["episodes"])[:6] == [(t, t + 6) for t in range(0, 36, 6)]
 

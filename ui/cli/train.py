@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ValidationError
 
 from backglance.errors import InputError, require
-from backglance.evals.training.plan import Plan
+from backglance.evals.training.plan import TrainingPlan
 from backglance.ui.cli.arguments import add_json
 from backglance.ui.cli.eval import add_dataset
 from backglance.ui.cli.terminal import open_library, show, show_json, tell
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_dataset(parser)
     add("--out", metavar="DIR", type=Path, default="out/adapter", help="default: %(default)s")
     add("--base", metavar="NAME", help="with a server: the weights to train (default: its model)")
-    for name, field in Plan.model_fields.items():
+    for name, field in TrainingPlan.model_fields.items():
         add(_flag(name), metavar="N", help=f"{field.description} (default: {field.default:g})")
     add_json(parser)
 
@@ -79,17 +79,17 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
     return 0
 
 
-def _plan(args: argparse.Namespace) -> Plan:
-    given = {name: getattr(args, name) for name in Plan.model_fields}
+def _plan(args: argparse.Namespace) -> TrainingPlan:
+    given = {name: getattr(args, name) for name in TrainingPlan.model_fields}
     try:
-        return Plan(**{name: value for name, value in given.items() if value is not None})
+        return TrainingPlan(**{name: value for name, value in given.items() if value is not None})
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(f"{_flag(str(problem['loc'][0]))}: {problem['msg']}.") from None
 
 
 def _split(
-    samples: list["EvalSample"], plan: Plan
+    samples: list["EvalSample"], plan: TrainingPlan
 ) -> tuple[list["EvalSample"], list["EvalSample"]]:
     """Questions to train on, and those of the videos that are held out."""
     from backglance.evals.run import shuffled_videos
