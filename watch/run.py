@@ -93,7 +93,7 @@ class Batcher:
     """Gathers a writer's entries, and commits them every few seconds and on the way out."""
 
     def __init__(self, run: WatchRun, writer: Writer) -> None:
-        self._run, self._track = run, writer
+        self._run, self._writer = run, writer
         self._pending: list[tuple[Sequence[Entry], Watermark]] = []
         self._due = monotonic() + COMMIT_SECONDS
 
@@ -107,11 +107,11 @@ class Batcher:
         self._pending.append((entries, mark))
         if monotonic() >= self._due:
             self._commit()
-        self._run.advanced(self._track, mark.through)
+        self._run.advanced(self._writer, mark.through)
 
     def _commit(self) -> None:
         pending, self._pending = self._pending, []
         if pending:
             entries = [entry for entries, _ in pending for entry in entries]
-            self._run.memory.commit(self._track, entries, pending[-1][1])
+            self._run.memory.commit(self._writer, entries, pending[-1][1])
         self._due = monotonic() + COMMIT_SECONDS
