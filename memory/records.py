@@ -11,14 +11,24 @@ from backglance.video.source import Gap
 
 Vector = NDArray[np.float32]
 Layer = Literal[
-    "frames", "screen_text", "speech", "observations", "episodes", "pins", "entities", "dialogue"
+    "frames",
+    "screen_text",
+    "speech",
+    "observations",
+    "episodes",
+    "pins",
+    "entities",
+    "dialogue",
+    "tracks",
+    "crops",
 ]
-Writer = Literal["glance", "speech", "notes", "forest", "dialogue"]
+Writer = Literal["glance", "speech", "tracks", "notes", "forest", "dialogue"]
 
 # Each writer has its own watermark.
 WRITER_LAYERS: dict[Writer, tuple[Layer, ...]] = {
     "glance": ("frames", "screen_text"),
     "speech": ("speech",),
+    "tracks": ("tracks", "crops"),
     "notes": ("observations", "episodes", "pins", "entities"),
     "forest": ("pins",),
     "dialogue": ("dialogue",),

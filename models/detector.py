@@ -10,10 +10,13 @@ import numpy as np
 from backglance.models.boxes import area, share_inside
 from backglance.models.embedders import ImageEmbedder
 from backglance.models.runtime import Lazy, device, dtype, load_model, pretrained
+from backglance.models.sparse_owl import detect_patches, encode_prompts
+from backglance.video.difference import Mask
+from backglance.video.motion import region
 from backglance.video.images import Box, Image, crop, letterbox, shrink
 
 # The families score on different scales.
-OWL_THRESHOLD = 0.1
+OWL_THRESHOLD, FAINT = 0.1, 0.05
 GROUNDING_THRESHOLD = 0.3
 CLOSED_SET_THRESHOLD = 0.7
 SHARE_OF_BEST = 0.3  # A box far weaker than the best of its name is a part, or a look-alike.
@@ -37,6 +40,7 @@ class Detector:
         self._embedder = image_embedder
         self._model = Lazy(self._load)
         self._processor = Lazy(lambda: pretrained("AutoProcessor", name))
+        self._queries: dict[tuple[str, ...], Any] = {}
         self._lock = threading.Lock()  # Tokenizers are not thread-safe.
 
     def detect(self, image: Image, names: Sequence[str]) -> list[Detection]:
@@ -67,6 +71,21 @@ class Detector:
             labels = {label.lower() for label in config.id2label.values()}
             found = [one for name in names for one in self._choose(image, candidates, name, labels)]
         return distinct(found)
+
+    def detect_where(self, image: Image, names: Sequence[str], where: Mask) -> list[Detection]:
+        """The same for what the mask touches, weak detections included. OWL-ViT looks only there."""
+        model = self._model()
+        if model.config.model_type != "owlvit":
+            return [one for one in self.detect(image, names) if region(where, one.box).any()]
+        import torch
+
+        with self._lock, torch.no_grad():
+            processor, key = self._processor(), tuple(names)
+            if key not in self._queries:
+                self._queries[key] = encode_prompts(model, processor, list(map(_prompt, names)))
+            rows = detect_patches(model, processor, self._queries[key], image, where, FAINT)
+        found = [Detection(names[label], box, score) for label, box, score in rows if area(box) > 0]
+        return distinct(found, share_of_best=0.0)
 
     def _run(
         self, image: Image, prompts: list[str] | None, threshold: float
@@ -118,12 +137,14 @@ class Detector:
         return load_model(f"AutoModelFor{kind}", self.name, dtype=precision)
 
 
-def distinct(detections: Sequence[Detection]) -> list[Detection]:
+def distinct(
+    detections: Sequence[Detection], share_of_best: float = SHARE_OF_BEST
+) -> list[Detection]:
     """Best first, without weak boxes and second boxes on one object."""
     best: dict[str, float] = {}
     kept: list[Detection] = []
     for one in sorted(detections, key=lambda one: -one.score):
-        strong = one.score >= SHARE_OF_BEST * best.setdefault(one.name, one.score)
+        strong = one.score >= share_of_best * best.setdefault(one.name, one.score)
         if strong and not any(_same_object(one, other) for other in kept):
             kept.append(one)
     return kept

@@ -1,32 +1,28 @@
 """Detections in successive frames, linked into the paths of objects.
 
 At a few frames a second an object's boxes often do not overlap, so linking goes by the distance
-from where the object was heading (trackpy), and not by overlap.
+from where the object was heading, by its size and by its colours.
 """
 
 import math
-import threading
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
 
-from backglance.models.boxes import area
+from backglance.models.boxes import area, centre
 from backglance.models.detector import Detection
-from backglance.models.runtime import Lazy
 from backglance.video.images import Box
 
 Sightings = list[tuple[float, Box]]
 
 PATIENCE = 1.5  # Seconds for which a hidden object is waited for.
-REACH = 2.5  # How far from its expected place an object may turn up, in its own sizes,
-REACH_LIMITS = (0.1, 0.35)  # and at least and at most, as shares of the picture.
-
-_LINK_LOCK = threading.Lock()  # trackpy numbers its tracks with a global counter.
+HEADING = 1.1  # Seconds of path that say where it is heading.
+# What each difference adds to the cost of a link. From 1 there is none.
+SPREAD, SPREAD_A_SECOND, UNKNOWN_SPEED = 0.8, 0.5, 6.0  # In the object's own sizes.
+SPREAD_BY_SPEED, SIZE_WEIGHT = 0.4, 0.35
 
 
 @dataclass(frozen=True)
@@ -45,19 +41,61 @@ class Track:
 
     @property
     def direction(self) -> str:
-        """From first sighting to last, as seen in the picture."""
-        boxes = [box for _, box in self.path]
-        across, down, _ = _place(boxes[-1]) - _place(boxes[0])
-        # A box cut by the picture's edge grows and shrinks without coming any nearer.
-        whole = [box for box in boxes if min(box) > 0.01 and max(box) < 0.99] or boxes[:1]
-        first, last = _place(whole[0])[2], _place(whole[-1])[2]
-        if max(first, last) > 1.4 * min(first, last) and abs(across) < 3 * abs(last - first):
-            return "towards the camera" if last > first else "away from the camera"
-        if math.hypot(across, down) < max(0.03, 0.25 * first):
-            return "still"
-        if abs(across) >= abs(down):
-            return "right" if across > 0 else "left"
-        return "down" if down > 0 else "up"
+        return direction_of(self.path)
+
+
+def direction_of(path: Sightings) -> str:
+    """From first sighting to last, as seen in the picture."""
+    boxes = [box for _, box in path]
+    across, down = np.subtract(centre(boxes[-1]), centre(boxes[0]))
+    # A box cut by the picture's edge grows and shrinks without coming any nearer.
+    whole = [box for box in boxes if min(box) > 0.01 and max(box) < 0.99] or boxes[:1]
+    first, last = size_of(whole[0]), size_of(whole[-1])
+    if max(first, last) > 1.4 * min(first, last) and abs(across) < 3 * abs(last - first):
+        return "towards the camera" if last > first else "away from the camera"
+    if math.hypot(across, down) < max(0.03, 0.25 * first):
+        return "still"
+    if abs(across) >= abs(down):
+        return "right" if across > 0 else "left"
+    return "down" if down > 0 else "up"
+
+
+def size_of(box: Box) -> float:
+    return max(math.sqrt(area(box)), 1e-3)
+
+
+def expected(path: Sightings, time: float) -> Box:
+    """Where an object will be if it keeps its recent speed."""
+    seen, last = path[-1]
+    before, first = next(point for point in path if point[0] >= seen - HEADING)
+    ahead = min(time - seen, PATIENCE) / (seen - before) if seen > before else 0.0
+    across, down = np.subtract(centre(last), centre(first)) * ahead
+    return last[0] + across, last[1] + down, last[2] + across, last[3] + down
+
+
+def link_cost(path: Sightings, time: float, box: Box) -> float:
+    guess, waited = expected(path, time), min(time - path[-1][0], 2 * PATIENCE)
+    spread = SPREAD + waited * (SPREAD_A_SECOND if len(path) > 1 else UNKNOWN_SPEED)
+    size = max(size_of(guess), size_of(box))
+    # An object that changes speed more often stops than leaps.
+    distance = min(
+        math.dist(centre(guess), centre(box)),
+        0.3 * size + math.dist(centre(path[-1][1]), centre(box)),
+    )
+    spread += SPREAD_BY_SPEED * math.dist(centre(guess), centre(path[-1][1])) / size
+    return distance / (size * spread) + SIZE_WEIGHT * abs(math.log(size_of(box) / size_of(guess)))
+
+
+def assign(costs: Sequence[Sequence[float]]) -> dict[int, int]:
+    """The cheapest links that cost under 1, from row to column."""
+    if not len(costs):
+        return {}
+    capped = np.minimum(costs, 1.0)
+    return {
+        int(r): int(c)
+        for r, c in zip(*linear_sum_assignment(capped), strict=True)
+        if capped[r, c] < 1
+    }
 
 
 def follow(detections: Sequence[tuple[float, list[Detection]]]) -> list[Track]:
@@ -66,58 +104,20 @@ def follow(detections: Sequence[tuple[float, list[Detection]]]) -> list[Track]:
     Give every frame that was looked at, empty ones too: they tell when an object was lost.
     """
     frames = sorted(dict(detections).items())
-    times = [time for time, _ in frames]
-    following = dict(pairwise(times))
-    tracks = [
-        Track(name, path, following.get(path[-1][0]))
-        for name in {one.name for _, found in frames for one in found}
-        for path in _link(
-            times, [[one.box for one in found if one.name == name] for _, found in frames]
+    following = dict(pairwise(time for time, _ in frames))
+    paths: list[tuple[str, Sightings]] = []
+    for time, found in frames:
+        waiting = [(name, p) for name, p in paths if time - following[p[-1][0]] <= PATIENCE]
+        links = assign(
+            [
+                [link_cost(path, time, one.box) + (name != one.name) for name, path in waiting]
+                for one in found
+            ]
         )
-    ]
+        for number, one in enumerate(found):
+            if number in links:
+                waiting[links[number]][1].append((time, one.box))
+            else:
+                paths.append((one.name, [(time, one.box)]))
+    tracks = [Track(name, path, following.get(path[-1][0])) for name, path in paths]
     return sorted(tracks, key=lambda track: (track.path[0], track.name))
-
-
-def _link(times: list[float], boxes: list[list[Box]]) -> list[Sightings]:
-    places = [np.reshape([_place(box) for box in frame], (-1, 3)) for frame in boxes]
-    reach = float(np.clip(REACH * np.median(np.concatenate(places)[:, 2]), *REACH_LIMITS))
-    step = np.median(np.diff(times)) if len(times) > 1 else PATIENCE
-    paths: defaultdict[int, Sightings] = defaultdict(list)
-
-    def predict(frame: int, points: list[Any]) -> list[NDArray[np.float64]]:
-        return [_expected(paths[point.track.id], times[frame]) for point in points]
-
-    trackpy = _trackpy()
-    with _LINK_LOCK:
-        for frame, ids in trackpy.link_iter(
-            places,
-            reach,
-            memory=max(round(PATIENCE / step), 1),
-            predictor=predict,
-            adaptive_stop=reach / 1000,  # In a crowd, reach less far.
-            link_strategy="recursive",
-        ):
-            for track, box in zip(ids, boxes[frame], strict=True):
-                paths[track].append((times[frame], box))
-    return list(paths.values())
-
-
-def _expected(path: Sightings, time: float) -> NDArray[np.float64]:
-    """Where an object will be if it keeps its recent speed."""
-    (before, first), (seen, last) = path[-4:][0], path[-1]
-    if seen == before:
-        return _place(last)
-    return _place(last) + (_place(last) - _place(first)) * (time - seen) / (seen - before)
-
-
-def _place(box: Box) -> NDArray[np.float64]:
-    """The centre, and the size, which stands for nearness."""
-    return np.array([(box[0] + box[2]) / 2, (box[1] + box[3]) / 2, math.sqrt(area(box))])
-
-
-@Lazy
-def _trackpy() -> Any:
-    import trackpy
-
-    trackpy.quiet()
-    return trackpy

@@ -61,6 +61,19 @@ def crop(image: Image, box: Box, margin: float = 0.0) -> Image:
     return image[span(y0, y1, image.shape[0]), span(x0, x1, image.shape[1])].copy()
 
 
+def square_around(box: Box, aspect: float) -> Box:
+    """A square with some surroundings, inside a picture that is `aspect` times as wide as high."""
+    side = max(1.25 * max((box[2] - box[0]) * aspect, box[3] - box[1]), 0.15)
+    wide, high = min(side / aspect, 1.0), min(side, 1.0)
+    left = min(max((box[0] + box[2] - wide) / 2, 0.0), 1 - wide)
+    top = min(max((box[1] + box[3] - high) / 2, 0.0), 1 - high)
+    return left, top, left + wide, top + high
+
+
+def square_crop(image: Image, box: Box) -> Image:
+    return crop(image, square_around(box, image.shape[1] / image.shape[0]))
+
+
 def letterbox(image: Image, width: int, height: int) -> Image:
     """The image in its own shape, as large as fits, centred on black."""
     scale = min(width / image.shape[1], height / image.shape[0])

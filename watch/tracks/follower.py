@@ -1,0 +1,227 @@
+"""Tracks: on a steady camera motion says where to look, a detector names, and each thing is kept.
+
+Only the seconds in which the glance found change are decoded again.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from pydantic import BaseModel
+
+from backglance.memory.labels import LABELS
+from backglance.memory.records import Entry, Record, Watermark, record_id
+from backglance.memory.tracks import TrackUpdate
+from backglance.memory.view import Table
+from backglance.models.boxes import area, grown, overlap, share_inside, union
+from backglance.models.tracker import expected
+from backglance.video.difference import Mask
+from backglance.video.images import Box, Image, square_crop
+from backglance.video.motion import blobs, stillness, moved, region
+from backglance.watch.run import Batcher, WatchRun
+from backglance.watch.tracks.things import ACTIVE, Scene, Thing
+
+LOOKS = 3  # A second.
+FRAME_SIZE, READ_AHEAD = 768, 16
+LEAST_MOTION = 3e-4  # The share of the picture.
+RECHECK = 4.0  # Seconds for which motion in the same places is not looked at again.
+# With this little stillness the camera has moved. With that little it may be a near thing, at first.
+SHAKEN, CROWDED, LONGEST_CROWDED = 0.12, 0.4, 6
+CALM = 3.0  # Seconds without camera motion after which tracking resumes.
+CUT_SHARE, EDITED_CUTS, EDITED_WITHIN = 0.4, 3, 30.0
+EARLIER, NEW_SHARE = (10.0, 40.0), 0.35
+CROPS_A_SECOND = 2
+
+
+class FollowerState(BaseModel):
+    scene: Scene = Scene()
+    steady: bool = True
+    shaken: float = -math.inf  # When the camera last moved.
+    crowded: int = 0  # Seconds in a row with little stillness.
+    cuts: list[float] = []
+    looked: float = -math.inf
+    explained: list[Box] = []  # Where motion was last found to be nothing new.
+    cropped: tuple[float, Box] | None = None
+
+    model_config = {"ser_json_inf_nan": "constants"}
+
+
+def follow_things(run: WatchRun) -> None:
+    seen = run.memory.mark("glance")
+    ended = seen.ended_at == run.source.duration and run.until >= seen.through
+    horizon = seen.through if ended else math.floor(min(seen.through, run.until))
+    mark = run.memory.mark("tracks")
+    follower = Follower(run, FollowerState.model_validate(mark.state), horizon)
+    with Batcher(run, "tracks") as batcher:
+        for tick, entries in follower.seconds(mark.through):
+            batcher.add(entries, follower.watermark(tick))
+        last = follower.watermark(horizon)
+        batcher.add(
+            [], last.model_copy(update={"ended_at": run.source.duration if ended else None})
+        )
+
+
+class Follower:
+    def __init__(self, run: WatchRun, state: FollowerState, horizon: float) -> None:
+        self._run, self._state, self._horizon = run, state, horizon
+        self._frames: Table = run.memory.view(horizon)["frames"]
+        self._images: dict[float, Image | None] = {}
+
+    def watermark(self, through: float) -> Watermark:
+        return Watermark(through=through, state=self._state.model_dump())
+
+    def seconds(self, after: float) -> Iterator[tuple[float, list[Entry]]]:
+        """Each second in which the picture changed, or a thing was still on its way."""
+        known = self._frames.known_at
+        while after < self._horizon:
+            first = int(known.searchsorted(after, "right"))
+            if all(thing.settled for thing in self._state.scene.things) and self._state.steady:
+                if first == len(known):
+                    return
+                tick = float(known[first])
+            else:
+                tick = min(math.floor(after) + 1.0, self._horizon)
+            changes = self._frames.records(range(first, int(known.searchsorted(tick, "right"))))
+            yield tick, self._second(tick, changes)
+            after = tick
+
+    def _second(self, tick: float, changes: list[Record]) -> list[Entry]:
+        state, was_steady = self._state, self._state.steady
+        times = _looks(tick)
+        # While the camera moves, only the last look is needed: to learn when it stops.
+        pairs = (
+            self._pairs(times if state.steady else times[-2:]) if changes or state.steady else []
+        )
+        cut = tick > 0 and any(change.data["cut"] for change in changes)
+        # The glance takes a sudden change of exposure for a cut too.
+        if cut and state.steady:
+            cut = any(moved(*pair[1:]).mean() > CUT_SHARE for pair in pairs)
+        state.cuts = [time for time in [*state.cuts, *[tick] * cut] if time > tick - EDITED_WITHIN]
+        if cut or len(state.cuts) >= EDITED_CUTS:
+            state.shaken = tick
+        still = float(np.median([stillness(*pair[1:]) for pair in pairs] or [1.0]))
+        state.crowded = (state.crowded + 1) * (still < CROWDED)
+        if still < SHAKEN or state.crowded >= (LONGEST_CROWDED if state.steady else 1):
+            state.shaken = tick
+        state.steady = tick - state.shaken >= CALM
+        if not state.steady or not was_steady:
+            state.scene.lose_sight(tick)
+            return self._entries(tick, []) if state.steady != was_steady else []
+        motion = None
+        for time, before, image in pairs:
+            motion = moved(before, image)
+            self._look(time, image, motion)
+        if motion is None:  # No footage.
+            state.scene.lose_sight(tick)
+            return self._entries(tick, [])
+        return self._entries(tick, self._crops(tick, *pairs[-1][::2], motion))
+
+    def _look(self, time: float, image: Image, motion: Mask) -> None:
+        state, scene = self._state, self._state.scene
+        sought, news = scene.in_question(time, motion), motion.copy()
+        for box in state.explained if time - state.looked < RECHECK else []:
+            region(news, box)[:] = False
+        idle = all(t.settled and region(motion, t.box).mean() < ACTIVE for t in sought)
+        if idle and news.mean() < LEAST_MOTION:
+            return
+        where = motion.copy()
+        for thing in sought:
+            region(where, thing.box if thing.resting else grown(expected(thing.path, time), 0.1))[
+                :
+            ] = True
+        found = self._run.models.detector.detect_where(image, LABELS, where) if where.any() else []
+        scene.update(time, image, motion, found, lambda thing: self._is_new(thing, image))
+        # What moved twice in one place, with nothing found there, is a tree or a screen.
+        again = time - state.looked < RECHECK + 1
+        boxes = [box for box in blobs(motion) if again and area(box) > 0][:8]
+        calm = all(thing.settled for thing in scene.things)
+        resting = [thing.box for thing in scene.things]
+        state.explained = [grown(box, 0.05) for box in [*boxes, *resting]] if calm else []
+        state.looked = time
+
+    def _is_new(self, thing: Thing, image: Image) -> bool:
+        times = [max(thing.began - back, self._state.scene.since) for back in EARLIER]
+        earlier = self._run.images(sorted(set(times)), FRAME_SIZE).values()
+        shares = [region(moved(then, image), thing.box).mean() for then in earlier]
+        return bool(shares and min(shares) > NEW_SHARE)
+
+    def _crops(self, tick: float, time: float, image: Image, motion: Mask) -> list[Entry]:
+        """The main thing that moves, with all that it touches; and better portraits of others."""
+        state, wanted = self._state, []
+        things = [t for t in state.scene.things if t.id and t.path[-1][0] == time]
+        if motion.mean() >= LEAST_MOTION:
+            main = blobs(motion)[0]
+            acting = [t for t in things if share_inside(t.box, main) > 0.3]
+            box = union([main, *(thing.box for thing in acting)])
+            last = state.cropped
+            if not (last and time - last[0] < RECHECK and overlap(last[1], box) > 0.7):
+                wanted.append((box, acting))
+                state.cropped = time, box
+        for thing in sorted(things, key=lambda thing: thing.portrait):
+            worth = area(thing.box) * (
+                1 if min(thing.box) > 0.01 and max(thing.box) < 0.99 else 0.3
+            )
+            alone = (
+                bool(wanted) and wanted[0][1] == [thing] and overlap(wanted[0][0], thing.box) > 0.5
+            )
+            if worth > 2 * thing.portrait and (alone or len(wanted) < CROPS_A_SECOND):
+                thing.portrait = worth
+                wanted += [] if alone else [(thing.box, [thing])]
+        vectors = self._run.models.image_embedder.images(
+            [square_crop(image, box) for box, _ in wanted]
+        )
+        records = [
+            Record(
+                id=record_id("crops", time, str(number)),
+                layer="crops",
+                start=time,
+                end=time,
+                known_at=tick,
+                data={"box": np.round(box, 4).tolist(), "tracks": [thing.id for thing in shown]},
+            )
+            for number, (box, shown) in enumerate(wanted)
+        ]
+        return list(map(Entry, records, vectors))
+
+    def _entries(self, tick: float, crops: list[Entry]) -> list[Entry]:
+        updates: list[TrackUpdate] = self._state.scene.take_updates()
+        record = Record(
+            id=record_id("tracks", tick),
+            layer="tracks",
+            start=tick,
+            end=tick,
+            known_at=tick,
+            text=", ".join(sorted({update.label for update in updates})),
+            data={"steady": self._state.steady, "things": [one.model_dump() for one in updates]},
+        )
+        return self._run.embedded([record]) + crops
+
+    def _pairs(self, times: list[float]) -> list[tuple[float, Image, Image]]:
+        """Each look after the first, with the picture before it."""
+        if any(time not in self._images for time in times):
+            ticks = range(
+                math.ceil(times[-1]), math.ceil(min(times[-1] + READ_AHEAD, self._horizon)) + 1
+            )
+            busy = set(
+                np.ceil(
+                    self._frames.known_at[self._frames.known_at.searchsorted(times[-1]) :][
+                        : 2 * READ_AHEAD
+                    ]
+                )
+            )
+            ahead = [t for tick in ticks if tick in busy for t in _looks(min(tick, self._horizon))]
+            wanted = sorted({*times, *ahead})
+            self._images = dict.fromkeys(wanted) | self._run.images(wanted, FRAME_SIZE)
+        images = [self._images[time] for time in times]
+        return [
+            (time, before, image)
+            for time, before, image in zip(times[1:], images, images[1:], strict=False)
+            if before is not None and image is not None
+        ]
+
+
+def _looks(tick: float) -> list[float]:
+    """The whole second before the tick, and the times to look at since."""
+    begun = math.ceil(tick) - 1
+    times = (round(begun + step / LOOKS, 3) for step in range(LOOKS + 1))
+    return [time for time in times if 0 <= time <= tick]
