@@ -9,6 +9,7 @@ from backglance.errors import InputError
 from backglance.memory.records import Layer
 from backglance.models.bundle import Models
 from backglance.settings import Profile, Settings
+from backglance.tools.kit import FUNCTIONS
 from backglance.watch.config import WatchConfig
 from backglance.watch.registry import SourceRegistry
 from backglance.watch.setup import WatchSetup
@@ -17,18 +18,6 @@ Opening = Literal["nothing", "even", "last", "current", "window", "events", "loc
 
 GLANCE_LAYERS: tuple[Layer, ...] = ("frames", "screen_text", "speech")
 NOTE_LAYERS: tuple[Layer, ...] = ("observations", "episodes", "pins", "entities")
-ALL_TOOLS = (
-    "search_memory",
-    "replay",
-    "zoom",
-    "read_text",
-    "detect",
-    "track",
-    "transcript",
-    "list_occurrences",
-    "repetitions",
-    "scan",
-)
 CALLS_A_TURN = 3
 TURN_SIZE = 1280  # A turn's frames together have about the pixels of one of this size.
 NO_WATCHING = WatchConfig(glance=False, observe="never", cut="never", forest=False)
@@ -77,7 +66,7 @@ def _methods(profile: Profile) -> dict[str, Method]:
             planner=True,
             persistent=True,
             refine="when_broad" if capable else "never",
-            tools=ALL_TOOLS,
+            tools=tuple(FUNCTIONS),
             dialogue=True,
             frame_size=1024 if capable else 512,
             least_frame_size=448,

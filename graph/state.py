@@ -53,7 +53,8 @@ class Finding(BaseModel):
     scores: list[float] | None = None  # One for each option.
     notes: list[str] = []
     unknown_labels: list[str] = []  # Cited, but not shown.
-    reduced: bool = False  # The request that gave it was tiled or cut to fit.
+    spoilt_labels: list[str] = []  # Tiled or cut, to fit the request that gave it.
+    says_never: bool = False
 
 
 class Need(BaseModel):
@@ -72,6 +73,7 @@ class ToolCall(BaseModel):
     name: str
     arguments: dict[str, Any] | None  # None if they were not valid JSON.
     result: str = ""
+    ran: bool = False
 
 
 class Turn(BaseModel):
@@ -81,6 +83,7 @@ class Turn(BaseModel):
     evidence: dict[str, Evidence] = {}  # By label, in time order.
     frame_size: int = 0
     text: str = ""
+    incomplete: bool = False  # Some of a scan's sightings had no room.
     said: str = ""
     calls: list[ToolCall] = []
 

@@ -15,7 +15,9 @@ SLACK = 5.0  # A live source's newest seconds are always still to be written.
 
 class Resolved(NamedTuple):
     span: Span
-    whole: bool = True  # Whether all of that time, as far as it has passed, was recorded.
+    whole: bool = (
+        True  # Whether all of that time, as far as it has passed, was recorded and may be seen.
+    )
 
 
 def resolve(named: TimeRange, source: Source, request: Request) -> Resolved:
@@ -30,13 +32,21 @@ def resolve(named: TimeRange, source: Source, request: Request) -> Resolved:
         length = request.at - request.since
         start, end = (None if e is None else request.since + e / 100 * length for e in (start, end))
     if named.unit == "date" and dates is None:
-        return Resolved(UNRECORDED)
+        return Resolved(Span(request.since, request.at), whole=False)
     if named.unit in ("date", "seconds_ago") and dates:
         latest = request.now if source.live else dates.end
-        return _on_timeline(source, _closed(start, end, Span(dates.start, latest)), request.now)
-    span = _closed(start, end, Span(0.0, request.at))
+        span, whole = _on_timeline(
+            source, _closed(start, end, Span(dates.start, latest)), request.now
+        )
+    else:
+        span, whole = _closed(start, end, Span(request.since, request.at)), True
+    hidden_later = min(span.end, source.duration) - request.at
+    hidden_earlier = request.since - max(span.start, 0.0)
     # A range that ends before the video began stays there, and so was not watched.
-    return Resolved(Span(round(min(max(span.start, 0.0), span.end), 3), round(span.end, 3)))
+    return Resolved(
+        Span(round(min(max(span.start, 0.0), span.end), 3), round(span.end, 3)),
+        whole and max(hidden_later, hidden_earlier) < SLACK,
+    )
 
 
 def recorded_dates(source: Source) -> Span | None:

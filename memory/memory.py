@@ -64,7 +64,7 @@ class Memory:
 
     @contextmanager
     def writing(self, writer: Writer, wait: float = 0.0) -> Iterator[bool]:
-        """Become the only one to write under this name; False if another still is after `wait` seconds."""
+        """Become this writer; False if another still is after `wait` seconds."""
         lock = self.store.lock(self._stored_name(writer))
         try:
             lock.acquire(timeout=wait)

@@ -30,13 +30,17 @@ class TimeRange(BaseModel):
 
     def edges(self) -> list[float | None]:
         """The start and the end as numbers. A date is POSIX time."""
-        return [None if edge is None else self._number(edge) for edge in (self.start, self.end)]
+        start, end = (
+            None if edge is None else self._number(edge) for edge in (self.start, self.end)
+        )
+        whole_day = self.unit == "date" and len(str(self.end)) == len("YYYY-MM-DD")
+        return [start, end + 86400 if end and whole_day else end]
 
     def _number(self, edge: float | str) -> float:
         if self.unit == "date":
             return datetime.fromisoformat(str(edge)).timestamp()
         try:
-            return parse_time(edge if isinstance(edge, str) else max(edge, 0.0))
+            return parse_time(edge.removesuffix("%") if isinstance(edge, str) else max(edge, 0.0))
         except InputError as error:
             raise ValueError(str(error)) from None
 
@@ -71,6 +75,7 @@ class ScanReport(BaseModel):
 
     sightings: list[Sighting] = Field(max_length=40)
     doubt: str = ""
+    unusable: bool = False
 
 
 class SeenValue(BaseModel):
@@ -90,7 +95,8 @@ class Verdict(BaseModel):
     evidence: list[str]
     status: Literal["answered", "not_found", "unsure"]
     text: str
-    choice: str = ""
+    says_never: bool = False
+    choice: str | None = None
     count: int | None = None
 
 

@@ -25,6 +25,7 @@ class Scanned(BaseModel):
 
     what: Literal["frames", "speech", "cycles"]
     span: Span
+    count: int | None = None  # Of the cycles.
 
 
 @dataclass

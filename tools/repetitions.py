@@ -16,4 +16,4 @@ def repetitions(reader: MemoryReader, start: Seconds, end: Seconds) -> Result:
         return "The movement has no rhythm.", Found()
     text = f"{len(found)} cycles, at {', '.join(f'{cycle.middle:.1f}' for cycle in found)} s."
     frames = [frame(cycle.middle, span=cycle) for cycle in found[:SHOWN]]
-    return text, Found(frames, found, [Scanned(what="cycles", span=span)])
+    return text, Found(frames, found, [Scanned(what="cycles", span=span, count=len(found))])

@@ -47,22 +47,20 @@ def scan(
         if len(found.evidence) >= MOST_SIGHTINGS:
             rest = window
             break
-        span = Span(window[0].moment, window[-1].moment)
-        times = spans([span])
+        times = spans([Span(window[0].start, window[-1].start)])
         if isinstance(report, str):
             remarks.append(f"Not examined, {times}: {report}")
             continue
         remarks += [f"Doubt at {times}: {quoted(report.doubt)}"] if report.doubt.strip() else []
         found.evidence += _sightings(window, report)
-        found.scanned += [Scanned(what="speech", span=span)]
-        found.scanned += [Scanned(what="frames", span=span)] if pictures else []
+        found.scanned += _scanned(window)
     remarks = first_few(remarks, MOST_REMARKS, "such stretches")
     if rest:
-        remarks.append(f"Stopped at {rest[0].moment:.1f} s; scan again from there.")
+        remarks.append(f"Stopped at {rest[0].start:.1f} s; scan again from there.")
     lead = (
         f"{len(found.evidence)} sightings. Where two meet, they may be of one thing."
         if found.evidence
-        else f"No sightings in {spans([asked])}."
+        else f"No sightings in {spans([asked])}{', where it was examined' * bool(remarks)}."
     )
     return " ".join([lead, *remarks]), found
 
@@ -74,7 +72,7 @@ def _windows(reader: MemoryReader, span: Span, pictures: bool) -> Iterator[list[
     items = [*map(frame, times), *map(from_record, speech.records(speech.within(span)))]
     most = max(min(WINDOW_FRAMES, reader.models.chat.max_images or WINDOW_FRAMES), 2)
     window: list[Evidence] = []
-    for item in sorted(items, key=lambda item: item.moment):
+    for item in sorted(items, key=lambda item: item.start):
         shown = [piece for piece in window if piece.is_picture]
         if len(shown) + item.is_picture > most or len(window) - len(shown) == WINDOW_LINES:
             yield window
@@ -103,7 +101,16 @@ def _examine(
     numbers = [number for seen in report.sightings for number in (seen.first, seen.last)]
     if not all(1 <= number <= len(window) for number in numbers):
         return "the report named frames that were not shown."
+    if report.unusable:
+        return f"its frames are too poor: {quoted(report.doubt)}"
     return "it did not fit the model." if lost else report
+
+
+def _scanned(window: list[Evidence]) -> Iterator[Scanned]:
+    if frames := [piece.start for piece in window if piece.is_picture]:
+        yield Scanned(what="frames", span=Span(frames[0], frames[-1]))
+    if lines := [piece for piece in window if not piece.is_picture]:
+        yield Scanned(what="speech", span=Span(lines[0].start, lines[-1].end - 1e-3))
 
 
 def _sightings(window: list[Evidence], report: ScanReport) -> Iterator[Evidence]:

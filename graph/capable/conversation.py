@@ -3,6 +3,7 @@
 Each request is the one before with a turn added, so a server's prefix cache holds all the rest.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from string import ascii_uppercase
 from typing import Any
@@ -83,6 +84,8 @@ def _first_turn(context: NodeContext, state: State) -> Turn:
         background=background(context, state),
     )
     evidence, size = _available(context, label_all(_plain(state["evidence"]), {}))
+    if method.opening == "located":  # A preset's own opening is kept whole, and tiled if need be.
+        evidence = _fitting(context, [], evidence, size)
     view, span = context.reader.view, context.asked_span(contract)
     gaps = view.unseen(span)[:MOST_LISTED]
     excerpts = [
@@ -123,7 +126,8 @@ def _next_turn(context: NodeContext, state: State) -> Turn:
         gaps=[],
         needs=[*replayed, *(need for need in state["needs"] if need.open)],
     )
-    return Turn(evidence=evidence, frame_size=size, text=text)
+    incomplete = any(p.kind == "sighting" for label, p in fresh.items() if label not in evidence)
+    return Turn(evidence=evidence, frame_size=size, text=text, incomplete=incomplete)
 
 
 def _plain(evidence: list[Evidence]) -> list[Evidence]:
@@ -212,14 +216,23 @@ def _finding(context: NodeContext, verdict: Verdict, turns: Sequence[Turn], lost
     evidence, unknown = cited(verdict.evidence, citable)
     in_text, unknown_in_text = cited([verdict.text], citable)
     evidence += [p for p in in_text if not any(o.start <= p.start <= o.end for o in evidence)]
-    letters = ascii_uppercase[: len(context.request.options)]
-    choice = verdict.choice.strip(" (").upper()[:1]
     return Finding(
         text=with_times(verdict.text, citable),
         status=verdict.status,
         evidence=evidence,
         count=verdict.count,
-        scores=[float(one == choice) for one in letters] if choice in list(letters) else None,
+        scores=_scores(verdict.choice or "", context.request.options),
         unknown_labels=list(dict.fromkeys([*unknown, *unknown_in_text])),
-        reduced=bool(lost),
+        spoilt_labels=sorted(spoilt),
+        says_never=verdict.says_never,
     )
+
+
+def _scores(choice: str, options: Sequence[str]) -> list[float] | None:
+    """The choice is a letter, or an option's own words. None if it is neither."""
+    lettered = re.match(r"\(?([A-Za-z])(?:[).:]|$)", choice.strip())
+    scores = [
+        float(lettered[1].upper() == letter if lettered else choice.casefold() == option.casefold())
+        for letter, option in zip(ascii_uppercase, options, strict=False)
+    ]
+    return scores if any(scores) else None

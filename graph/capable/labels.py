@@ -26,7 +26,8 @@ NAMES = {
 }
 NOTES = ("observation", "pin", "entity", "episode")
 
-_LABEL = rf"(?:zoom|{'|'.join(set(NAMES.values()))})@\d+(?:\.\d+)?(?:#\d+)?"
+_NAME = "|".join(["zoom", *sorted(set(NAMES.values()))])
+_LABEL = rf"(?<![A-Za-z0-9])(?:{_NAME})@\d+(?:\.\d+)?(?:#\d+)?(?!\d|\.?[A-Za-z]{{2}})"
 LABEL = re.compile(_LABEL)
 POINTER = re.compile(rf"({_LABEL})(?: ?[-–] ?({_LABEL}))?")
 

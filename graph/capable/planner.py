@@ -51,6 +51,7 @@ def _ask_for_plan(context: NodeContext, state: State) -> Plan:
     prompt = compose(
         "plan",
         began=dates and datetime.fromtimestamp(dates.start),
+        has_picture=reader.source.has_picture,
         today=datetime.fromtimestamp(request.now),
         background=background(context, state),
         entities={name: [round(time) for time in times[:3]] for name, times in entities.items()},

@@ -67,7 +67,7 @@ def _notes(context: NodeContext, contract: Contract) -> list[str]:
     request, reader, asked = context.request, context.reader, context.asked_span(contract)
     notes = [request.offline] if request.offline else []
     if contract.partly_recorded and asked.end > asked.start:
-        notes.append("Only part of that time was recorded in one stretch.")
+        notes.append("Only part of that time could be seen, in one stretch.")
     if context.watched.gone:
         notes.append("The source is gone, so this answer comes from memory alone.")
     elif reader.missing:

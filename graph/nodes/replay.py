@@ -1,5 +1,6 @@
 """replay: put real pixels into the next request, and let them settle what notes disagree on."""
 
+from backglance.errors import ModelError, ModelUnavailableError
 from backglance.graph.context import NodeContext
 from backglance.graph.policy import Policy
 from backglance.graph.state import State, contract_of
@@ -44,7 +45,12 @@ def _rule_on(context: NodeContext, state: State, conflict: Conflict) -> list[Evi
         subject=conflict.subject,
         property=conflict.property,
     )
-    seen = {one.frame: one.value for one in context.chat.parse([user(*prompt)], Ruling).wrong}
+    try:
+        seen = {one.frame: one.value for one in context.chat.parse([user(*prompt)], Ruling).wrong}
+    except ModelUnavailableError:
+        raise
+    except ModelError:  # The notes stay as they are, and an answer from them is still checked.
+        return []
     return [
         Evidence(
             kind="correction",

@@ -9,19 +9,27 @@ from backglance.graph.presets import CALLS_A_TURN
 from backglance.graph.state import State, ToolCall, contract_of
 from backglance.memory.evidence import Evidence, dedupe
 
+MOST_SCANNED = 500  # Windows: about two busy hours.
+
 
 def tools(context: NodeContext, policy: Policy, state: State) -> State:
     *earlier, turn = state["turns"]
     spent = sum(min(len(one.calls), CALLS_A_TURN) for one in earlier)
     allowed = min(CALLS_A_TURN, context.method.tool_calls - spent)
-    evidence, calls = state["evidence"], []
+    evidence = state["evidence"]
+    calls: list[ToolCall] = []
     for number, call in enumerate(turn.calls):
         result = f"Skipped: only {allowed} calls could be made."
-        if number < allowed:
+        made = [*(one for turn in earlier for one in turn.calls), *calls]
+        if any(
+            (one.name, one.arguments) == (call.name, call.arguments) and one.ran for one in made
+        ):
+            result = "That very call was made already, and its result stands."
+        elif number < allowed:
             with context.step("tools", call.name, **call.arguments or {}) as step:
                 result, found = _run(context, state, call)
                 step.result, evidence = result, dedupe(evidence, found)
-        calls.append(call.model_copy(update={"result": result}))
+        calls.append(call.model_copy(update={"result": result, "ran": number < allowed}))
     return {"turns": [*earlier, turn.model_copy(update={"calls": calls})], "evidence": evidence}
 
 
@@ -30,6 +38,8 @@ def _run(context: NodeContext, state: State, call: ToolCall) -> tuple[str, list[
         return f"Unknown tool. Choose from {', '.join(context.method.tools)}.", []
     if call.arguments is None:
         return "The arguments were not valid JSON. Try again.", []
+    if call.name == "scan" and len(context.scanned) >= MOST_SCANNED:
+        return "This question has used up its scans.", []
     arguments = _for_scan(context, state, call.arguments) if call.name == "scan" else call.arguments
     try:
         text, found = context.invoke(call.name, arguments)

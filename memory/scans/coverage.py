@@ -22,3 +22,9 @@ def unexamined(table: Table, span: Span, examined: Sequence[Span]) -> list[Span]
         missed[[0, -1]] &= (ends - starts)[[0, -1]] >= SLIVER
     edges = np.flatnonzero(np.diff(missed, prepend=False, append=False)).reshape(-1, 2)
     return [Span(float(starts[first]), float(ends[after - 1])) for first, after in edges]
+
+
+def shows_record(frames: Table, time: float) -> bool:
+    """Whether the picture at a time is the one on record. A brief event is over at once."""
+    standing = frames.records(frames.within(Span(time, time)))
+    return not any(one.data["brief"] and time - one.start > 0.05 for one in standing)

@@ -8,9 +8,10 @@ import pytest
 from backglance.api import Backglance
 from backglance.settings import load_settings
 from backglance.video.source import Cue
-from support.fakes import colours_in, describe, fake_models, frames_of, plan
+from support.fakes import colours_in, describe, fake_models, frames_of, plan, scene
 from support.server import FakeServer, ToolCall, too_many_images
 from support.stories import library, replying, requests_of, spans, story
+from support.videos import write_video
 
 NONE = {"evidence": [], "status": "not_found", "text": "There is none."}
 
@@ -49,6 +50,7 @@ def conversation(video):
         "Flip the steak after 3 minutes.",
         "The final score is 21:19.",
         "It opens at 9:30, from 12.5 s on; see [E1] and gate F2.8.\n\n- one\n- two",
+        "Write to freespeech@13.org.",
         "货车在第12秒时离开。",
     ],
 )
@@ -79,6 +81,8 @@ def test_a_label_that_was_never_shown_is_sent_back_and_never_cited(watched):
         ({"unit": "percent", "start": 75, "end": None}, (31.5, 42)),
         ({"unit": "seconds_ago", "start": 20, "end": 0}, (22, 42)),
         ({"unit": "seconds", "start": "0:30", "end": 10}, (10, 30)),
+        ({"unit": "percent", "start": "50%", "end": None}, (21, 42)),
+        ({"unit": "date", "start": "2026-03-01", "end": "2026-03-01"}, (0, 42)),
         ({"unit": "seconds", "start": 9, "end": 9}, (7, 11)),
         ({"unit": "date", "start": "2026-03-01T14:30:06", "end": "2026-03-01T14:30:12"}, (6, 12)),
     ],
@@ -236,3 +240,67 @@ def test_tiled_frames_are_announced_and_cannot_be_cited(film):
     assert "pictures were tiled" in server.requests[-1].text
     assert (answer.status, answer.citations) == ("unsure", [])
     assert any("tiled" in note for note in answer.notes)
+
+
+@pytest.mark.parametrize(
+    ("planned", "verdict"),
+    [
+        (plan("yellow"), answering("No, never.", "frame@2.6", says_never=True)),
+        (plan("yellow", "times"), answering("Exactly once.", "frame@2.6")),
+        (plan("yellow", relation="after", anchor="green"), NONE),
+        (plan("yellow", relation="after", anchor="green"), NONE | {"evidence": ["frame@7.9"]}),
+        (plan("yellow", range={"unit": "date", "start": "2026-03-01", "end": None}), NONE),
+    ],
+)
+def test_a_claim_on_the_whole_range_cannot_rest_on_a_little_of_it(watched, planned, verdict):
+    reply = replying(Plan=planned, tools=turns(ToolCall("scan", {"start": 41}), verdict))
+    assert watched(reply).ask("Is there any yellow?").status == "unsure"
+
+
+def test_a_cited_event_bounds_the_range_that_must_be_examined(watched):
+    calls = turns(ToolCall("scan", {"start": 28}), NONE | {"evidence": ["frame@28.9"]})
+    reply = replying(Plan=plan("yellow", relation="after", anchor="red again"), tools=calls)
+    assert watched(reply).ask("Any yellow after the second red?").status == "not_found"
+
+
+def test_frames_that_are_too_poor_support_no_none(watched):
+    report = {"sightings": [], "doubt": "It is dark.", "unusable": True}
+    reply = replying(ScanReport=report, tools=turns(ToolCall("scan"), NONE))
+    assert watched(reply).ask("Is there a zebra?").status == "unsure"
+
+
+def test_a_range_that_reaches_past_the_question_supports_no_none(watched):
+    planned = plan("yellow", range={"unit": "seconds", "start": 10, "end": 40})
+    answer = watched(replying(Plan=planned, tools=turns(ToolCall("scan"), NONE))).ask("Any?", 12)
+    assert answer.status == "unsure" and any("Only part" in note for note in answer.notes)
+
+
+def test_a_brief_event_between_the_frames_shown_supports_no_none():
+    path = write_video(
+        "flash.mp4", lambda t: scene("red") if 2.3 < t < 2.7 else scene(), 4, fps=20
+    )
+    assert library(replying(tools=turns(NONE))).open(path).ask("Any red?").status == "unsure"
+
+
+def test_a_count_from_sightings_that_had_no_room_is_unsure(tmp_path):
+    path = story(tmp_path / "many.mp4", ["red", ""] * 30, each=2, fps=1)
+    video = library(
+        replying(Plan=plan("red", "times"), tools=turns(ToolCall("scan"), counting))
+    ).open(path)
+    video._library.models.chat.context = 1100
+    answer = video.ask("How many times does a red square appear?", quick=True)
+    assert answer.status == "unsure" and 0 < answer.count < 30
+
+
+def test_the_same_scan_is_paid_for_once(watched):
+    video = watched(replying(tools=turns([ToolCall("scan")] * 2, ToolCall("scan"), NONE)))
+    assert video.ask("Is there a zebra?").status == "not_found"
+    assert len(requests_of(video, "ScanReport")) == 3
+
+
+@pytest.mark.parametrize(
+    ("choice", "letter"), [("Blue", "A"), ("(c)", "C"), ("B. Red", "B"), (None, "C")]
+)
+def test_the_choice_is_a_letter_or_an_options_words(watched, choice, letter):
+    video = watched(replying(tools=turns(answering("Green.", "frame@7.9", choice=choice))))
+    assert video.ask("Which?", options=["Blue", "Red", "Green"]).choice == letter

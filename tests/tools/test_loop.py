@@ -136,7 +136,10 @@ def test_an_ablated_tool_cannot_be_called(film):
 
 @pytest.mark.parametrize(("at_once", "rounds"), [(5, 8), (1, 24)])
 def test_three_calls_a_round_and_24_in_all(film, at_once, rounds):
-    calls = [[ToolCall("transcript", {"start": 0, "end": n / 9})] * at_once for n in range(30)]
+    calls = [
+        [ToolCall("transcript", {"start": k, "end": n / 9}) for k in range(at_once)]
+        for n in range(30)
+    ]
     talk = Talk(film, *calls)
     assert len(talk.requests) == rounds
     assert sum(step.tool == "transcript" for step in talk.answer.trace) == 24
