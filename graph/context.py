@@ -136,4 +136,5 @@ class Contexts:
         watched = self.source(request.source, given)
         watched.refresh()
         view = view_at(watched.run(), request.at, request.since, request.written)
+        view.zones = request.zones
         return watched, MemoryReader(watched.source, view, watched.setup.models)

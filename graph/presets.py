@@ -16,7 +16,7 @@ from backglance.watch.setup import WatchSetup
 
 Opening = Literal["nothing", "even", "last", "current", "window", "events", "located"]
 
-GLANCE_LAYERS: tuple[Layer, ...] = ("frames", "screen_text", "speech")
+GLANCE_LAYERS: tuple[Layer, ...] = ("frames", "crops", "screen_text", "speech")
 NOTE_LAYERS: tuple[Layer, ...] = ("observations", "episodes", "pins", "entities")
 CALLS_A_TURN = 3
 TURN_SIZE = 1280  # A turn's frames together have about the pixels of one of this size.
@@ -53,14 +53,14 @@ class Method:
 def _methods(profile: Profile) -> dict[str, Method]:
     capable = profile == "capable"
     small_recipe = WatchConfig(
-        spacing=10.0, structured=False, summary_frames=0, forest=False, frame_size=512
+        spacing=10.0, structured=False, summary_frames=0, forest=False, frame_size=512, tracks=True
     )
     summaries_only = WatchConfig(
         glance=False, observe="never", structured=capable, summary_frames=32, entities=False
     )
     return {
         "backglance": Method(
-            WatchConfig(windows=True) if capable else small_recipe,
+            WatchConfig(windows=True, tracks=True) if capable else small_recipe,
             opening="located",
             layers=GLANCE_LAYERS + NOTE_LAYERS,
             planner=True,

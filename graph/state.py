@@ -10,6 +10,7 @@ from backglance.graph.results import Answer, Status, Step
 from backglance.memory.conflicts import Conflict
 from backglance.memory.evidence import Evidence
 from backglance.memory.records import Span, Writer
+from backglance.memory.zones import Zone
 from backglance.tools.base import Scanned
 
 NeedKind = Literal["future", "conflict", "pixels", "finding", "citation", "range", "coverage"]
@@ -40,6 +41,7 @@ class Request(BaseModel):
     now: float  # The POSIX time of asking.
     live: bool  # Asked of a live source's present, which alone has a future.
     offline: str  # Why nobody is seeing that present, if so.
+    zones: list[Zone]
     written: dict[Writer, float]  # How far memory had got.
 
 

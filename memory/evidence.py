@@ -17,10 +17,12 @@ Kind = Literal[
     "pin",
     "entity",
     "correction",
+    "track",
     "sighting",  # What a scan reported of some frames. It is cited as those frames.
 ]
 KINDS: dict[Layer, Kind] = {
     "frames": "frame",
+    "crops": "frame",
     "screen_text": "screen_text",
     "speech": "speech",
     "observations": "observation",
@@ -42,6 +44,7 @@ class Evidence(BaseModel):
     time: float | None = None  # The frame to look at; a frame may stand for a longer span.
     zoom: Box | None = None
     boxes: list[Box] = []
+    marks: list[str] = []  # If given, the boxes are drawn for the model, under these names.
     record: str | None = None
 
     @property
@@ -65,6 +68,8 @@ def frame(time: float, text: str = "", span: Span | None = None) -> Evidence:
 def from_record(record: Record) -> Evidence:
     if record.layer == "frames":
         return frame(record.start)
+    if record.layer == "crops":
+        return frame(record.start).model_copy(update={"boxes": [tuple(record.data["box"])]})
     text = shorten(record.text.replace("\n", " | "), LONGEST_TEXT)
     return Evidence(
         kind=KINDS[record.layer],

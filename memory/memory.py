@@ -4,6 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import get_args
 
 from chromadb.api import ClientAPI
@@ -14,6 +15,7 @@ from backglance.memory.index import Index
 from backglance.memory.records import WRITER_LAYERS, Entry, Layer, Watermark, Writer
 from backglance.memory.store import Store
 from backglance.memory.view import View, Written
+from backglance.memory.zones import load_zones
 from backglance.video.source import Gap
 
 LAYERS: tuple[Layer, ...] = get_args(Layer)
@@ -52,7 +54,14 @@ class Memory:
             # The glance learns of a gap at the first whole second after its start.
             known = [gap for gap in gaps if gap.start // 1 + 1 <= at]
             gaps = [Gap(gap.start, min(gap.end, at), gap.reason) for gap in known]
-        return View(self._indexes, at, since, gaps, written=written)
+        return View(
+            self._indexes,
+            at,
+            since,
+            gaps,
+            written=written,
+            zones=partial(load_zones, self.store.folder),
+        )
 
     def refresh(self) -> None:
         """Take in what other writers have committed."""

@@ -12,7 +12,7 @@ from backglance.memory.retrieval import Query
 from backglance.memory.scenes import scenes
 from backglance.memory.view import View
 from backglance.models.bundle import Models
-from backglance.video.images import Image, crop, enlarge, shrink
+from backglance.video.images import Image, crop, enlarge, shrink, with_boxes
 from backglance.video.source import FootageGone, Source
 
 LEAST_CLOSE_UP = 448  # Models spend tokens by the pixel, and see nothing in a handful.
@@ -86,7 +86,8 @@ class MemoryReader:
                 close_up = enlarge(crop(full[piece.moment], piece.zoom), LEAST_CLOSE_UP)
                 found.append((piece, shrink(close_up, size)))
             elif not piece.zoom and piece.moment in whole:
-                found.append((piece, whole[piece.moment]))
+                marked = dict(zip(piece.marks, piece.boxes, strict=False))
+                found.append((piece, with_boxes(whole[piece.moment], marked)))
         return found
 
     def _decode(self, times: Sequence[float], size: int | None) -> dict[float, Image]:

@@ -9,11 +9,14 @@ import numpy as np
 from backglance.memory.records import Layer, Record, Span, Vector
 from backglance.memory.view import View
 from backglance.memory.words import terms
+from backglance.memory.zones import is_masked
 from backglance.models.bundle import Models
+from backglance.video.images import WHOLE
 
 # DeltaStreamer's order of trust among notes; what was really written, said or seen comes first.
 PRIORS: dict[Layer, float] = {
     "frames": 1.0,
+    "crops": 1.0,
     "screen_text": 1.0,
     "speech": 1.0,
     "pins": 0.9,
@@ -25,6 +28,8 @@ WORDED: tuple[Layer, ...] = ("screen_text", "speech", "observations", "episodes"
 SUPPORT = 0.25  # What agreement from each other layer adds to a hit.
 APART = 4.0  # Seconds within which two hits show the same moment.
 CANDIDATES = 40
+NEXT_CROP, SCENE = 2.0, 60.0  # Seconds.
+MOST_LIFT = 6.0  # Frames that fit better by more logits than this show something that stands still.
 
 
 class Hit(NamedTuple):
@@ -73,7 +78,9 @@ class Query:
         if layer not in self._relevance:
             table = self._view[layer]
             if layer == "frames":
-                scores = 1 / (1 + np.exp(-(self.logits + 2) / 3))
+                scores = _from_logits(self.logits)
+            elif layer == "crops":
+                scores = self._crop_relevance()
             elif len(table):
                 meaning = np.clip(table.similarity(self.meaning) - 0.2, 0, None) / 0.8
                 scores = (0.55 * meaning + 0.65 * self.keywords(layer)) * ~table.blank
@@ -81,6 +88,40 @@ class Query:
                 scores = np.zeros(0)
             self._relevance[layer] = scores.astype(np.float32)
         return self._relevance[layer]
+
+    def _crop_relevance(self) -> Vector:
+        """Whole frames tell which scene, and crops tell when in it.
+
+        A frame gains from all its background, so the best crop is lifted just above the best of
+        the frames around it. An event lasts, so a crop also needs a neighbour that agrees.
+        """
+        crops, frames, embedder = (
+            self._view["crops"],
+            self._view["frames"],
+            self._models.image_embedder,
+        )
+        if not len(crops):
+            return np.zeros(0, np.float32)
+        own = embedder.logits(crops.similarity(embedder.texts([self.text])[0]))
+        near = np.maximum(
+            *(
+                np.where(
+                    abs(np.roll(crops.start, by) - crops.start) <= NEXT_CROP,
+                    np.roll(own, by),
+                    own - 2,
+                )
+                for by in (1, -1)
+            )
+        )
+        scores = (own + np.minimum(near, own)) / 2
+        around = frames.within(Span(*(crops.start[scores.argmax()] + np.array([-SCENE, SCENE]))))
+        lift = self.logits[around].max(initial=-np.inf) + 0.5 - scores.max()
+        return _from_logits(scores + (lift if 0 < lift < MOST_LIFT else 0))
+
+
+def _from_logits(logits: Vector) -> Vector:
+    scores: Vector = 1 / (1 + np.exp(-(logits + 2) / 3))
+    return scores
 
 
 def search(view: View, query: Query, layers: Sequence[Layer], span: Span, limit: int) -> list[Hit]:
@@ -107,6 +148,7 @@ def best_in(view: View, query: Query, layer: Layer, span: Span, limit: int) -> l
         for i in np.argsort(-scores, kind="stable")[:limit]
         if scores[i] > 0
     ]
+    hits = [hit for hit in hits if not is_masked(view.zones, hit.record.data.get("box", WHOLE))]
     return sorted(hits, key=lambda hit: -hit.score)
 
 
@@ -126,6 +168,8 @@ def _supported(hit: Hit, hits: Sequence[Hit]) -> Hit:
 
 def _witness(record: Record) -> Layer:
     """The notes repeat one another, so together they are one witness."""
+    if record.layer == "crops":
+        return "frames"
     return record.layer if record.layer in ("frames", "screen_text", "speech") else "observations"
 
 

@@ -1,6 +1,6 @@
 """Memory as it stood at one stream time. All reading goes through a view, so none sees later."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, cast
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from backglance.memory.index import FACTS, Index
 from backglance.memory.records import WRITER_LAYERS, Entry, Layer, Record, Span, Vector, Writer
 from backglance.memory.words import terms
+from backglance.memory.zones import Zone
 from backglance.video.source import Gap
 
 # A picture, or the text on it, stands until the next one replaces it.
@@ -113,10 +114,16 @@ class View:
         gaps: Sequence[Gap] = (),
         unsaved: Sequence[Entry] = (),
         written: Written | None = None,
+        zones: Callable[[], list[Zone]] = list,
     ) -> None:
         self.at, self.since, self.written = at, since, written or {}
         self._indexes, self._gaps, self._unsaved = indexes, gaps, unsaved
         self._tables: dict[Layer, Table] = {}
+        self._zones = zones
+
+    @cached_property
+    def zones(self) -> list[Zone]:
+        return self._zones()
 
     def __getitem__(self, layer: Layer) -> Table:
         if layer not in self._tables:
@@ -133,7 +140,7 @@ class View:
     def including(self, unsaved: Sequence[Entry], gaps: Sequence[Gap] = ()) -> "View":
         """This view, with records and gaps that were worked out for it and are not stored."""
         gaps, unsaved = [*self._gaps, *gaps], [*self._unsaved, *unsaved]
-        return View(self._indexes, self.at, self.since, gaps, unsaved, self.written)
+        return View(self._indexes, self.at, self.since, gaps, unsaved, self.written, self._zones)
 
     def get(self, record_id: str) -> Record | None:
         table = self[cast(Layer, record_id.partition(":")[0])]

@@ -12,8 +12,8 @@ from backglance.models.embedders import ImageEmbedder
 from backglance.models.runtime import Lazy, device, dtype, load_model, pretrained
 from backglance.models.sparse_owl import detect_patches, encode_prompts
 from backglance.video.difference import Mask
-from backglance.video.motion import region
 from backglance.video.images import Box, Image, crop, letterbox, shrink
+from backglance.video.motion import region
 
 # The families score on different scales.
 OWL_THRESHOLD, FAINT = 0.1, 0.05
@@ -73,7 +73,7 @@ class Detector:
         return distinct(found)
 
     def detect_where(self, image: Image, names: Sequence[str], where: Mask) -> list[Detection]:
-        """The same for what the mask touches, weak detections included. OWL-ViT looks only there."""
+        """The same for what the mask touches, weak ones too. OWL-ViT looks only there."""
         model = self._model()
         if model.config.model_type != "owlvit":
             return [one for one in self.detect(image, names) if region(where, one.box).any()]

@@ -59,7 +59,7 @@ def detect_patches(
 
 
 def _patches(where: Mask, side: int) -> Mask:
-    """The finest grid on which the mask touches few enough patches: small things get more pixels."""
+    """The finest grid on which the mask touches few enough patches, so small things gain."""
     height, width = where.shape
     for longest in range(side, 0, -2):
         wide, high = (max(round(longest * edge / max(where.shape)), 1) for edge in (width, height))

@@ -25,10 +25,15 @@ def spans(ranges: Iterable[Any]) -> str:
     return ", ".join(f"{one.start:.1f}-{one.end:.1f} s" for one in ranges)
 
 
+def polygon(points: Iterable[tuple[float, float]]) -> str:
+    corners = ", ".join(f"({x * 1000:.0f}, {y * 1000:.0f})" for x, y in points)
+    return f"corners {corners}, as x, y from 0 to 1000"
+
+
 _templates = Environment(
     loader=FileSystemLoader(FOLDER), undefined=StrictUndefined, trim_blocks=True, auto_reload=False
 )
-_templates.filters.update(clock=clock, quoted=quoted, spans=spans)
+_templates.filters.update(clock=clock, quoted=quoted, spans=spans, polygon=polygon)
 
 
 def render(name: str, /, **values: object) -> str:

@@ -90,7 +90,9 @@ def _examine(
     items = replace(reader, cache=ReaderCache(), missing=[]).with_pixels(window, FRAME_SIZE)
     if len(items) < len(window):
         return "its footage is gone."
-    request = [user(*compose("scan", sought=sought, detail=detail, items=items))]
+    request = [
+        user(*compose("scan", sought=sought, detail=detail, items=items, zones=reader.view.zones))
+    ]
     try:
         with losses() as lost:
             report = reader.models.chat.parse(request, ScanReport)

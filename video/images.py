@@ -1,7 +1,7 @@
 """Upright RGB images and the few things done to them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import cast
 
 import cv2
@@ -91,6 +91,16 @@ def grid(images: Sequence[Image], columns: int) -> Image:
     cells = [letterbox(image, width, height) for image in images]
     cells += [np.zeros_like(cells[0])] * (-len(cells) % columns)
     return np.vstack([np.hstack(cells[at : at + columns]) for at in range(0, len(cells), columns)])
+
+
+def with_boxes(image: Image, boxes: Mapping[str, Box]) -> Image:
+    """The image with each box drawn under its name."""
+    image, yellow = image.copy() if boxes else image, (255, 255, 0)
+    for name, box in boxes.items():
+        left, top, right, bottom = np.multiply(box, image.shape[1::-1] * 2).astype(int).tolist()
+        cv2.rectangle(image, (left, top), (right, bottom), yellow)
+        cv2.putText(image, name, (left, max(top - 3, 12)), cv2.FONT_HERSHEY_SIMPLEX, 0.5, yellow)
+    return image
 
 
 def to_jpeg(image: Image, quality: int = 90) -> bytes:

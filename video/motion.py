@@ -26,7 +26,7 @@ def moved(before: Image, after: Image) -> Mask:
 
 
 def stillness(before: Image, after: Image) -> float:
-    """The share of the picture's texture that stayed in place. A camera that moves leaves little."""
+    """The share of the picture's texture that stayed in place. A moving camera leaves little."""
     if before.shape != after.shape:
         return 0.0
     greys = (cv2.cvtColor(shrink(image, SIDE), cv2.COLOR_RGB2GRAY) for image in (before, after))

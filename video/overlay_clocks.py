@@ -1,4 +1,4 @@
-"""Burnt-in clocks and counters: small places that change every second and never move.
+"""Burnt-in clocks and counters: small places near an edge that change every second and never move.
 
 While one ticks, change inside it is not news. When it stops it counts again, so a counter's last
 value is kept, and so is a small thing that fidgeted in one place and then left.
@@ -14,6 +14,7 @@ from backglance.video.difference import Mask, area
 LEARNING = 10  # Seconds, in which a clock's last digit shows all its shapes.
 _PATIENCE = 3  # Quiet seconds after which it has stopped.
 _TALLEST, _WIDEST = 0.1, 0.25  # Shares of the picture.
+_MARGIN = 0.2  # Clocks stand this near the top or the bottom. Elsewhere it is a thing that moves.
 _BUSY = 0.05  # With this share of the picture changing, small places tell nothing.
 _MINUTES = 4.0  # "MM:SS" is about this many times as wide as it is high.
 _MOST = 8
@@ -66,6 +67,7 @@ def _small_spots(mask: Mask) -> list[Rect]:
         (x, y, x + wide, y + high)
         for x, y, wide, high, _ in cv2.connectedComponentsWithStats(joined)[2][1:].tolist()
         if high <= _TALLEST * height and wide <= _WIDEST * width
+        if min(y + high, height - y) <= _MARGIN * height
     ]
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Literal
 
 # Notes stay valid when these change, so a source is not described, and paid for, twice.
-UNKEYED = ("snapshot", "windows")
+UNKEYED = ("snapshot", "windows", "tracks")
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class WatchConfig:
     forest: bool = True
     frame_size: int = 768
     snapshot: bool = True  # Whether the observer sees earlier notes.
+    tracks: bool = False  # Follow what moves before a steady camera.
     windows: bool = False  # One call for some seconds of change, in place of `spacing`.
 
     @property

@@ -18,12 +18,14 @@ from backglance.watch.glance.speech import hear
 from backglance.watch.notes.merging import grow_forest, unmerged
 from backglance.watch.notes.taker import take_notes
 from backglance.watch.run import Stopped, WatchRun
+from backglance.watch.tracks.follower import follow_things
 
 log = logging.getLogger("backglance")
 
 POLL = 0.1
 GLANCE_LAG = 3.0  # Seconds behind live from which an embedded model leaves the processor alone.
 NOTES_LAG = 30.0  # Seconds behind live from which an observation is skipped.
+TRACKS_LAG = 20.0  # And from which tracking skips ahead.
 NOTES_PAUSE = 3.0
 MODEL_PAUSE = 10.0
 
@@ -44,6 +46,7 @@ def following(run: WatchRun, quick: bool) -> Generator[float]:
     wanted: dict[Writer, bool] = {
         "glance": config.glance,
         "speech": config.glance and run.hearing,
+        "tracks": config.tracks and run.source.has_picture,
         "notes": noting,
         "forest": noting and config.forest,
     }
@@ -91,6 +94,7 @@ class _Watch:
         self._rounds: dict[Writer, Callable[[], None]] = {
             "glance": self._glance,
             "speech": self._hear,
+            "tracks": self._follow,
             "notes": self._note,
             "forest": self._merge,
         }
@@ -102,7 +106,7 @@ class _Watch:
                 return
 
     def write(self, writer: Writer) -> None:
-        pause = POLL if writer == "glance" else NOTES_PAUSE
+        pause = POLL if writer in ("glance", "tracks") else NOTES_PAUSE
         while not self.halt.is_set():
             with suppress(Stopped), self._run.memory.writing(writer, 5 * POLL) as ours:
                 while ours and not self.halt.wait(pause):
@@ -123,6 +127,11 @@ class _Watch:
     def _hear(self) -> None:
         if not (run := self._so_far()).caught_up("speech"):
             hear(run)
+
+    def _follow(self) -> None:
+        run = self._so_far()
+        if run.memory.mark("tracks").through < present(run) and not run.caught_up("tracks"):
+            follow_things(run, not_before=present(run) - TRACKS_LAG)
 
     def _note(self) -> None:
         run = self._so_far()

@@ -20,6 +20,7 @@ from backglance.watch.notes.cost import expected_cost
 from backglance.watch.notes.merging import grow_forest, unmerged
 from backglance.watch.notes.taker import failed_notes, fill_gaps, open_episode, take_notes
 from backglance.watch.run import POLL, Progress, Stopped, WatchRun
+from backglance.watch.tracks.follower import follow_things
 
 log = logging.getLogger("backglance")
 
@@ -34,6 +35,8 @@ def glance_at(run: WatchRun) -> None:
         _write(run, "glance", glance, lambda: run.caught_up("glance"))
         if run.hearing:
             _write(run, "speech", hear, lambda: run.caught_up("speech"))
+    if run.config.tracks and run.source.has_picture:
+        _write(run, "tracks", follow_things, lambda: run.caught_up("tracks"))
 
 
 def watch(run: WatchRun, retry: bool = True) -> None:

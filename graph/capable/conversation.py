@@ -81,6 +81,7 @@ def _first_turn(context: NodeContext, state: State) -> Turn:
         tools=method.tools,
         most=min(CALLS_A_TURN, method.tool_calls),
         options=context.request.options,
+        zones=context.reader.view.zones,
         background=background(context, state),
     )
     evidence, size = _available(context, label_all(_plain(state["evidence"]), {}))
@@ -134,7 +135,9 @@ def _plain(evidence: list[Evidence]) -> list[Evidence]:
     """A picture stands for its own moment. Any span or box that code gave it is unconfirmed."""
     return dedupe(
         [
-            frame(p.moment).model_copy(update={"zoom": p.zoom}) if p.is_picture else p
+            frame(p.moment).model_copy(update={"zoom": p.zoom})
+            if p.is_picture and not p.marks
+            else p
             for p in evidence
         ]
     )

@@ -16,6 +16,7 @@ from backglance.video.source import Source
 NAMES = {
     "frame": "frame",
     "sighting": "seen",
+    "track": "track",
     "screen_text": "text",
     "speech": "speech",
     "observation": "note",
@@ -24,9 +25,9 @@ NAMES = {
     "episode": "event",
     "correction": "checked",
 }
-NOTES = ("observation", "pin", "entity", "episode")
+NOTES = ("observation", "pin", "entity", "episode", "track")
 
-_NAME = "|".join(["zoom", *sorted(set(NAMES.values()))])
+_NAME = "|".join(["zoom", "boxes", *sorted(set(NAMES.values()))])
 _LABEL = rf"(?<![A-Za-z0-9])(?:{_NAME})@\d+(?:\.\d+)?(?:#\d+)?(?!\d|\.?[A-Za-z]{{2}})"
 LABEL = re.compile(_LABEL)
 POINTER = re.compile(rf"({_LABEL})(?: ?[-–] ?({_LABEL}))?")
@@ -38,7 +39,8 @@ def label_all(pieces: Iterable[Evidence], known: Labelled) -> dict[str, Evidence
     """The pieces by label, in time order. One that is `known` keeps its label."""
     labelled: dict[str, Evidence] = {}
     for piece in sorted(pieces, key=_time):
-        stem = f"{'zoom' if piece.zoom else NAMES[piece.kind]}@{_time(piece):.1f}"
+        name = "zoom" if piece.zoom else "boxes" if piece.marks else NAMES[piece.kind]
+        stem = f"{name}@{_time(piece):.1f}"
         for number in count(1):
             label = stem if number == 1 else f"{stem}#{number}"
             holder = labelled.get(label) or known.get(label) or piece

@@ -11,11 +11,13 @@ from backglance.memory.recent import evenly, event_wise, newest
 from backglance.memory.records import Layer, Record, Span
 from backglance.memory.retrieval import best_in
 from backglance.memory.scans.moments import moments
+from backglance.memory.tracks.reading import as_evidence, read_tracks
 
 EVEN_FRAMES, BEST_FRAMES, NEWEST_FRAMES = 8, 5, 3
 SHORT = 150.0  # Seconds up to which even frames give a fair picture of a range.
 RECENT = 12.0  # Seconds of words and notes that go with "now".
 BEST_LINES = 4
+MOST_TRACKS, TRACKED_SECONDS = 16, 1800
 NOTE_CHARACTERS, SCREEN_CHARACTERS = 4000, 1200
 LABEL_CHARACTERS = 24
 TRANSCRIPT_SHARE = 0.6  # Characters for each token of context: about a fifth of it.
@@ -37,6 +39,7 @@ def opening(context: NodeContext, contract: Contract) -> State:
     return {
         "evidence": dedupe(
             list(map(frame, _times(reader, contract, targets, span))),
+            _tracks(reader, contract, worded),
             _whole(reader, "speech", worded, transcript)
             or _best(reader, "speech", worded, targets),
             _whole(reader, "screen_text", worded, SCREEN_CHARACTERS)
@@ -62,6 +65,14 @@ def _times(reader: MemoryReader, contract: Contract, targets: list[str], span: S
         return evenly(span, min(int(2 * length) + 1, EVEN_FRAMES))
     each = max(BEST_FRAMES // len(targets), 2)
     return [time for target in targets for time in moments(reader, [target], span, each)]
+
+
+def _tracks(reader: MemoryReader, contract: Contract, span: Span) -> list[Evidence]:
+    """All of them, or none: the `track` tool has the rest."""
+    if "frames" not in contract.layers or len(reader.view["tracks"].within(span)) > TRACKED_SECONDS:
+        return []
+    tracks = read_tracks(reader.view, span)
+    return list(map(as_evidence, tracks)) if len(tracks) <= MOST_TRACKS else []
 
 
 def _whole(reader: MemoryReader, layer: Layer, span: Span, characters: int) -> list[Evidence]:

@@ -11,12 +11,14 @@ from backglance.graph.time_range import recorded_dates, resolve
 from backglance.memory.entities import entity_index
 from backglance.memory.evidence import frame, from_record
 from backglance.memory.retrieval import search
+from backglance.memory.tracks.reading import read_tracks
 from backglance.memory.words import shorten
 from backglance.models.chat import user
 from backglance.prompts import compose
 from backglance.prompts.questions import Plan
 from backglance.watch.alerts.trigger import WAITING
 
+RECENT = 600.0  # Seconds of tracks that join the entity index.
 FIRST_HITS, HIT_LENGTH, ENTITIES, FRAME_SIZE = 3, 160, 8, 320
 
 
@@ -43,14 +45,18 @@ def _ask_for_plan(context: NodeContext, state: State) -> Plan:
     """It sees the entity index, a first retrieval and the current frame, and little of each."""
     reader, request = context.reader, context.request
     query, dates = reader.query(request.question), recorded_dates(reader.source)
-    worded = [layer for layer in reader.layers if layer != "frames"]
+    worded = [layer for layer in reader.layers if layer not in ("frames", "crops")]
     hits = search(reader.view, query, worded, reader.view.span, FIRST_HITS)
     lines = [h.record.model_copy(update={"text": shorten(h.record.text, HIT_LENGTH)}) for h in hits]
     first = label_all([*map(from_record, lines), frame(request.at)], {})
     entities = entity_index(reader.view, query.meaning, ENTITIES)
+    for track in read_tracks(reader.view, reader.span(request.at - RECENT, request.at)):
+        if track.name in entities or len(entities) < 2 * ENTITIES:
+            entities.setdefault(track.name, []).append(track.start)
     prompt = compose(
         "plan",
         began=dates and datetime.fromtimestamp(dates.start),
+        zones=[zone.name for zone in reader.view.zones if not zone.ignore],
         has_picture=reader.source.has_picture,
         today=datetime.fromtimestamp(request.now),
         background=background(context, state),

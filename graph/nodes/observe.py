@@ -10,6 +10,7 @@ from backglance.graph.context import RunContext
 from backglance.graph.results import Step
 from backglance.graph.state import Request, State
 from backglance.memory.dialogue import thread_ids
+from backglance.memory.zones import load_zones
 from backglance.models.usage import metered
 from backglance.video.clock import parse_time
 from backglance.video.live.sources import LiveSource
@@ -57,6 +58,7 @@ def observe(watched: WatchedSource, given: RunContext, state: State, thread: str
         now=time.time(),
         live=live,
         offline=_why_offline(watched.source) if live else "",
+        zones=load_zones(watched.folder),
         written=watched.memory.written(),
     )
     # A checkpoint knows its own past. The store also holds the turns of forks.

@@ -9,6 +9,7 @@ from backglance.graph.small.answer_prompt import read_briefly
 from backglance.graph.small.narrowing import PRESENT, narrow
 from backglance.graph.small.options import read_and_weigh
 from backglance.graph.small.solvers import solver_for
+from backglance.graph.small.solvers.things import from_tracks
 from backglance.graph.state import Finding, Need, State, contract_of, has_attempted
 from backglance.memory.evidence import Evidence, dedupe, frame, from_record
 from backglance.memory.recent import newest
@@ -52,7 +53,9 @@ def solve(context: NodeContext, state: State) -> State:
     contract = contract_of(state)
     solver = solver_for(context, contract)
     assert solver, "`needs` asks for a finding only where there is a solver."
-    finding = solver(context, contract, state["scene"] or context.reader.view.span)
+    finding = from_tracks(context, contract) or solver(
+        context, contract, state["scene"] or context.reader.view.span
+    )
     return {"finding": finding, "evidence": dedupe(finding.evidence, state["evidence"])}
 
 

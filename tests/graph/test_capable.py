@@ -276,9 +276,7 @@ def test_a_range_that_reaches_past_the_question_supports_no_none(watched):
 
 
 def test_a_brief_event_between_the_frames_shown_supports_no_none():
-    path = write_video(
-        "flash.mp4", lambda t: scene("red") if 2.3 < t < 2.7 else scene(), 4, fps=20
-    )
+    path = write_video("flash.mp4", lambda t: scene("red") if 2.3 < t < 2.7 else scene(), 4, fps=20)
     assert library(replying(tools=turns(NONE))).open(path).ask("Any red?").status == "unsure"
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
+from backglance.memory.zones import load_zones
 from backglance.video.live.sources import LiveSource
 from backglance.watch.alerts.log import AlertLog
 from backglance.watch.alerts.scan import Alert, Unchecked, scan
@@ -13,6 +14,7 @@ from backglance.watch.run import Stopped, WatchRun
 from backglance.watch.source import WatchedSource
 from backglance.watch.watcher import end_of
 
+RULES = {"capable": CAPABLE, "small": SMALL}
 STRIDE = 30.0  # Seconds of a file that are glanced at before their alerts are looked for.
 
 OnUnchecked = Callable[[Unchecked], None]
@@ -79,7 +81,10 @@ def _fired(
 
 
 def _trigger(watched: WatchedSource, condition: str, holding: bool = False) -> Trigger:
-    return Trigger(condition, CAPABLE if watched.setup.profile == "capable" else SMALL, holding)
+    trigger = Trigger(condition, RULES[watched.setup.profile], holding, load_zones(watched.folder))
+    if trigger.note:
+        logging.getLogger("backglance").warning(f"{trigger.note} See `backglance zone --help`.")
+    return trigger
 
 
 def _start(watched: WatchedSource, since: float | None) -> float:

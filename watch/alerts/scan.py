@@ -1,5 +1,6 @@
 """Standing conditions: screened with the glance, confirmed by the model, fired once each time."""
 
+import heapq
 import math
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
@@ -13,9 +14,11 @@ from backglance.memory.view import View
 from backglance.models.chat import user
 from backglance.prompts import compose
 from backglance.video.clock import clock
+from backglance.video.images import square_crop, with_boxes
 from backglance.video.live.sources import Camera, LiveSource
 from backglance.video.source import FootageGone, Gap, Source
 from backglance.watch.alerts.screening import Candidate, cues, every_second
+from backglance.watch.alerts.track_events import track_cues
 from backglance.watch.alerts.trigger import Trigger
 from backglance.watch.notes.taker import workers
 from backglance.watch.run import WatchRun
@@ -23,6 +26,8 @@ from backglance.watch.run import WatchRun
 LEAD = 5.0  # Seconds before the confirming frame that belong to an alert.
 APART = 30.0  # Seconds between two files' recordings that no occurrence outlasts.
 LONGEST_LAG = 30.0  # Seconds that checks may fall behind live before moments are skipped.
+
+Row = list[tuple[Trigger, Candidate]]
 
 
 class Alert(BaseModel):
@@ -33,6 +38,8 @@ class Alert(BaseModel):
     confidence: float = 1.0
     text: str = ""  # The screen text or speech that bore on it.
     recorded: datetime | None = None
+    track: int | None = None  # The thing that it is about, if tracks found it.
+    note: str = ""  # What of the condition could not be checked for certain.
 
 
 class Unchecked(BaseModel):
@@ -54,36 +61,40 @@ def scan(
     """Alerts from `since` on, and what was missed. Each horizon says how far memory has got."""
     reached, began, polled = None, run.source.duration, time.monotonic()
     told: dict[tuple[float, str], float] = {}
-    previous, lost_at = since, None
+    previous, lost_at, followed = since, None, since
     with workers(run) as pool:
         for horizon in horizons:
             waiting_since, polled = polled, time.monotonic()
             if horizon != lost_at and run.source.duration > began and _is_lost(run.source):
                 lost_at = horizon  # An outage becomes a gap only if the camera comes back.
                 yield _unchecked(triggers, Span(horizon, horizon), "the camera stopped sending")
-            if horizon < since or horizon == reached or not run.source.parts:
+            # On a live source tracks may trail the glance, so they have a horizon of their own.
+            ticks = Span(followed, max(min(run.memory.mark("tracks").through, horizon), followed))
+            idle = horizon == reached and ticks.start == ticks.end
+            if horizon < since or idle or not run.source.parts:
                 continue
             span, skipped = Span(since if reached is None else reached, horizon), []
             view = run.memory.view(horizon)
             for gap in _new_gaps(view, since, since > began, told):
                 yield _unchecked(triggers, Span(gap.start, gap.end), gap.reason)
-            for row in _rows(run, view, triggers, span, opening=reached is None):
+            rows = _rows(run, view, triggers, span, opening=reached is None)
+            for row in heapq.merge(rows, _event_rows(run, triggers, ticks, since), key=_tick):
                 if run.stop.is_set():
                     return
                 slow = run.source.live and time.monotonic() - waiting_since > LONGEST_LAG
-                if slow and began < row[0].tick < run.source.duration - LONGEST_LAG:
-                    skipped.append(row[0].tick)
+                if slow and began < _tick(row) < run.source.duration - LONGEST_LAG:
+                    skipped.append(_tick(row))
                     continue
-                if _skips_time(run.source, previous, row[0].time):
+                if _skips_time(run.source, previous, now := row[0][1].time) and not row[0][1].event:
                     for trigger in triggers:
                         trigger.reset()
-                previous = row[0].time
-                due = [pair for pair in zip(triggers, row, strict=True) if pair[0].wants(pair[1])]
+                previous = previous if row[0][1].event else now
+                due = [(trigger, cue) for trigger, cue in row if trigger.wants(cue)]
                 yield from filter(None, pool.map(lambda pair: _check(run, *pair), due))
             if skipped:
                 missed = Span(skipped[0], skipped[-1])
                 yield _unchecked(triggers, missed, "the model cannot keep up")
-            reached = horizon
+            reached, followed = horizon, ticks.end
 
 
 def _is_lost(source: Source) -> bool:
@@ -117,13 +128,28 @@ def _new_gaps(
 
 def _rows(
     run: WatchRun, view: View, triggers: Sequence[Trigger], span: Span, opening: bool
-) -> Iterator[tuple[Candidate, ...]]:
+) -> Iterator[Row]:
     """Moment by moment, a cue for each trigger."""
     if run.config.glance:
-        columns = [cues(view, run.models, trigger.target, span, opening) for trigger in triggers]
+        columns = [cues(view, run.models, t.target, t.sought.zone, span, opening) for t in triggers]
     else:
         columns = [every_second(span, opening) for _ in triggers]
-    return zip(*columns, strict=True)
+    return (list(zip(triggers, row, strict=True)) for row in zip(*columns, strict=True))
+
+
+def _event_rows(run: WatchRun, triggers: Sequence[Trigger], ticks: Span, since: float) -> list[Row]:
+    rows = [
+        [(trigger, cue)]
+        for trigger in triggers
+        if trigger.tracked and run.config.tracks
+        for cue in track_cues(run, trigger.sought, ticks)
+        if cue.event and cue.event[1] >= since
+    ]
+    return sorted(rows, key=_tick)
+
+
+def _tick(row: Row) -> float:
+    return row[0][1].tick
 
 
 def _check(run: WatchRun, trigger: Trigger, cue: Candidate) -> Alert | Unchecked | None:
@@ -145,6 +171,8 @@ def _check(run: WatchRun, trigger: Trigger, cue: Candidate) -> Alert | Unchecked
         confidence=round(belief, 3),
         text=" ".join(filter(None, [cue.written, cue.said])),
         recorded=run.source.wall_time(cue.time),
+        track=cue.event[0] if cue.event else None,
+        note=trigger.note,
     )
 
 
@@ -162,10 +190,18 @@ def confirm(run: WatchRun, trigger: Trigger, cue: Candidate) -> float:
         frames = source.frames_at([*(second for second in earlier if second >= 0), cue.time], size)
     except FootageGone:
         frames = source.frames_at([cue.time], size)
+    images, sought = [frame.image for frame in frames], trigger.sought
+    if cue.box and images and trigger.rules.earlier:
+        images[-1] = with_boxes(images[-1], {"": cue.box})
+    elif cue.box and not sought.place:  # A small model sees little of what is small.
+        images = [square_crop(frame.image, cue.box) for frame in source.frames_at([cue.time])]
     prompt = compose(
         "alert" if trigger.rules.earlier else "alert_brief",
-        images=[frame.image for frame in frames],
-        condition=trigger.target,
+        images=images,
+        # Of an event the track is sure, and the model says whether the thing is the one meant.
+        condition=sought.thing if cue.event and not sought.place else trigger.target,
+        boxed=cue.box is not None,
+        zones=[sought.zone] if sought.zone else [],
         written=cue.written,
         said=cue.said,
     )

@@ -9,28 +9,27 @@ from collections.abc import Iterator
 import numpy as np
 from pydantic import BaseModel
 
-from backglance.memory.labels import LABELS
 from backglance.memory.records import Entry, Record, Watermark, record_id
-from backglance.memory.tracks import TrackUpdate
+from backglance.memory.tracks.labels import LABELS
+from backglance.memory.tracks.reading import TrackUpdate
 from backglance.memory.view import Table
-from backglance.models.boxes import area, grown, overlap, share_inside, union
+from backglance.models.boxes import area, grown
 from backglance.models.tracker import expected
 from backglance.video.difference import Mask
-from backglance.video.images import Box, Image, square_crop
-from backglance.video.motion import blobs, stillness, moved, region
+from backglance.video.images import Box, Image
+from backglance.video.motion import blobs, moved, region, stillness
 from backglance.watch.run import Batcher, WatchRun
+from backglance.watch.tracks.crops import LEAST_MOTION, Cropper
 from backglance.watch.tracks.things import ACTIVE, Scene, Thing
 
 LOOKS = 3  # A second.
 FRAME_SIZE, READ_AHEAD = 768, 16
-LEAST_MOTION = 3e-4  # The share of the picture.
 RECHECK = 4.0  # Seconds for which motion in the same places is not looked at again.
-# With this little stillness the camera has moved. With that little it may be a near thing, at first.
+# Stillness under the first means that the camera moved; under the second, if that lasts long.
 SHAKEN, CROWDED, LONGEST_CROWDED = 0.12, 0.4, 6
 CALM = 3.0  # Seconds without camera motion after which tracking resumes.
 CUT_SHARE, EDITED_CUTS, EDITED_WITHIN = 0.4, 3, 30.0
 EARLIER, NEW_SHARE = (10.0, 40.0), 0.35
-CROPS_A_SECOND = 2
 
 
 class FollowerState(BaseModel):
@@ -41,19 +40,23 @@ class FollowerState(BaseModel):
     cuts: list[float] = []
     looked: float = -math.inf
     explained: list[Box] = []  # Where motion was last found to be nothing new.
-    cropped: tuple[float, Box] | None = None
+    cropper: Cropper = Cropper()
 
     model_config = {"ser_json_inf_nan": "constants"}
 
 
-def follow_things(run: WatchRun) -> None:
+def follow_things(run: WatchRun, not_before: float = -math.inf) -> None:
+    """Bring the tracks up to the glance. What lies before `not_before` is not followed."""
     seen = run.memory.mark("glance")
     ended = seen.ended_at == run.source.duration and run.until >= seen.through
     horizon = seen.through if ended else math.floor(min(seen.through, run.until))
     mark = run.memory.mark("tracks")
     follower = Follower(run, FollowerState.model_validate(mark.state), horizon)
     with Batcher(run, "tracks") as batcher:
-        for tick, entries in follower.seconds(mark.through):
+        after = max(mark.through, math.floor(max(not_before, -1.0)))
+        if after > mark.through:
+            batcher.add(follower.skip(mark.through + 1, after), follower.watermark(after))
+        for tick, entries in follower.seconds(after):
             batcher.add(entries, follower.watermark(tick))
         last = follower.watermark(horizon)
         batcher.add(
@@ -69,6 +72,11 @@ class Follower:
 
     def watermark(self, through: float) -> Watermark:
         return Watermark(through=through, state=self._state.model_dump())
+
+    def skip(self, first: float, last: float) -> list[Entry]:
+        self._state.steady, self._state.shaken = False, last - CALM
+        self._state.scene.lose_sight(last)
+        return self._entries(first, [])
 
     def seconds(self, after: float) -> Iterator[tuple[float, list[Entry]]]:
         """Each second in which the picture changed, or a thing was still on its way."""
@@ -114,7 +122,8 @@ class Follower:
         if motion is None:  # No footage.
             state.scene.lose_sight(tick)
             return self._entries(tick, [])
-        return self._entries(tick, self._crops(tick, *pairs[-1][::2], motion))
+        crops = state.cropper.take(self._run.models, tick, time, image, motion, state.scene.things)
+        return self._entries(tick, crops)
 
     def _look(self, time: float, image: Image, motion: Mask) -> None:
         state, scene = self._state, self._state.scene
@@ -144,44 +153,6 @@ class Follower:
         earlier = self._run.images(sorted(set(times)), FRAME_SIZE).values()
         shares = [region(moved(then, image), thing.box).mean() for then in earlier]
         return bool(shares and min(shares) > NEW_SHARE)
-
-    def _crops(self, tick: float, time: float, image: Image, motion: Mask) -> list[Entry]:
-        """The main thing that moves, with all that it touches; and better portraits of others."""
-        state, wanted = self._state, []
-        things = [t for t in state.scene.things if t.id and t.path[-1][0] == time]
-        if motion.mean() >= LEAST_MOTION:
-            main = blobs(motion)[0]
-            acting = [t for t in things if share_inside(t.box, main) > 0.3]
-            box = union([main, *(thing.box for thing in acting)])
-            last = state.cropped
-            if not (last and time - last[0] < RECHECK and overlap(last[1], box) > 0.7):
-                wanted.append((box, acting))
-                state.cropped = time, box
-        for thing in sorted(things, key=lambda thing: thing.portrait):
-            worth = area(thing.box) * (
-                1 if min(thing.box) > 0.01 and max(thing.box) < 0.99 else 0.3
-            )
-            alone = (
-                bool(wanted) and wanted[0][1] == [thing] and overlap(wanted[0][0], thing.box) > 0.5
-            )
-            if worth > 2 * thing.portrait and (alone or len(wanted) < CROPS_A_SECOND):
-                thing.portrait = worth
-                wanted += [] if alone else [(thing.box, [thing])]
-        vectors = self._run.models.image_embedder.images(
-            [square_crop(image, box) for box, _ in wanted]
-        )
-        records = [
-            Record(
-                id=record_id("crops", time, str(number)),
-                layer="crops",
-                start=time,
-                end=time,
-                known_at=tick,
-                data={"box": np.round(box, 4).tolist(), "tracks": [thing.id for thing in shown]},
-            )
-            for number, (box, shown) in enumerate(wanted)
-        ]
-        return list(map(Entry, records, vectors))
 
     def _entries(self, tick: float, crops: list[Entry]) -> list[Entry]:
         updates: list[TrackUpdate] = self._state.scene.take_updates()

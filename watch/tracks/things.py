@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 from pydantic import BaseModel
 
-from backglance.memory.labels import GROUP_OF
-from backglance.memory.tracks import EventKind, TrackEvent, TrackUpdate
+from backglance.memory.tracks.labels import GROUP_OF
+from backglance.memory.tracks.reading import EventKind, Portrait, TrackEvent, TrackUpdate
 from backglance.models.boxes import centre, grown, overlap, share_inside
 from backglance.models.detector import Detection
-from backglance.models.tracker import Sightings, size_of, assign, expected, link_cost
+from backglance.models.tracker import Sightings, assign, expected, link_cost, size_of
 from backglance.video.difference import Mask
 from backglance.video.images import Box, Image, crop
 from backglance.video.motion import region
@@ -23,8 +23,7 @@ STIRRED, ACTIVE = 0.02, 0.12  # Shares of a box in motion.
 SAME_PLACE = 0.55  # Boxes that overlap by this much show a thing that has not gone anywhere.
 REST = 3.0  # Seconds in one place after which it has stopped.
 PATIENCE, AT_THE_EDGE = 3.0, 0.9  # Seconds unseen after which it has left.
-COLOUR_WEIGHT, OTHER_GROUP = 1 / 70, 0.35
-COLOUR_CAP = 0.5
+COLOUR_WEIGHT, COLOUR_CAP, OTHER_GROUP = 1 / 70, 0.5, 0.35
 TRACK_SCORE, FAR, BUSY = 0.22, 1.5, 0.3
 UNCHANGED = 7.0  # Levels by which a box's colours differ if it shows what it showed.
 KEPT_PATH = 4.0
@@ -48,7 +47,7 @@ class Thing(BaseModel):
     missed_since: float | None = None
     events: list[TrackEvent] = []  # Not yet in memory.
     gone: bool = False
-    portrait: float = 0.0  # The worth of its best crop.
+    portrait: Portrait | None = None
 
     @property
     def label(self) -> str:
@@ -125,6 +124,7 @@ class Scene(BaseModel):
                     began=thing.began,
                     path=fresh,
                     events=thing.events,
+                    portrait=thing.portrait,
                     gone=thing.gone,
                 )
             )

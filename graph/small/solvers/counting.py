@@ -13,6 +13,7 @@ from backglance.memory.evidence import Evidence, frame
 from backglance.memory.records import Span
 from backglance.memory.scans.cycles import LONGEST, SHORTEST
 from backglance.memory.scans.occurrences import mentions, photo_of, role_to_person
+from backglance.memory.tracks.reading import untracked
 from backglance.memory.words import terms
 from backglance.tools.track import sighting
 from backglance.video.clock import times_of
@@ -62,7 +63,10 @@ def count_things(context: NodeContext, contract: Contract, scene: Span) -> Findi
         each += [one.evidence().model_copy(update={"boxes": [box]}) for box in together] or [
             one.evidence()
         ]
-    return _listed(context, thing, each)
+    finding = _listed(context, thing, each)
+    if untracked(context.reader.view, scene):
+        finding.notes = ["The camera moves or cuts there, so one thing may count more than once."]
+    return finding
 
 
 def _in_one_picture(context: NodeContext, contract: Contract, scene: Span, thing: str) -> Finding:

@@ -6,6 +6,7 @@ from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
 from backglance.graph.small.beliefs import look_at
 from backglance.graph.small.solvers.looking import look
+from backglance.graph.small.solvers.things import WAYS
 from backglance.graph.small.solvers.timing import list_occurrences
 from backglance.graph.state import Finding
 from backglance.memory.records import Span
@@ -15,13 +16,6 @@ from backglance.video.clock import times_of
 from backglance.video.images import crop
 
 EITHER_SIDE = 1.2
-WAYS = {
-    "left": "From right to left",
-    "right": "From left to right",
-    "up": "From the bottom to the top",
-    "down": "From the top to the bottom",
-    "still": "It stays where it is",
-}
 
 
 def direction(context: NodeContext, contract: Contract, scene: Span) -> Finding:
@@ -48,7 +42,7 @@ def direction(context: NodeContext, contract: Contract, scene: Span) -> Finding:
     pictures = reader.models.image_embedder
     best = int(np.argmax(pictures.images(crops) @ pictures.texts([contract.subject])[0]))
     look_at(context, contract.subject, [seen[best]])
-    way = WAYS.get(paths[best].direction, paths[best].direction.capitalize())
+    way = WAYS.get(paths[best].direction, paths[best].direction).capitalize()
     return Finding(
         text=f"{way}. See {times_of(seen[best].start, seen[best].end)}.", evidence=[seen[best]]
     )

@@ -1,0 +1,274 @@
+"""Questions that tracks answer: when, how long, how many, who first, which way, still there."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+from backglance.errors import InputError
+from backglance.graph.context import NodeContext
+from backglance.graph.contract import Contract
+from backglance.graph.state import Finding
+from backglance.memory.evidence import Evidence, frame
+from backglance.memory.records import Span
+from backglance.memory.scans.occurrences import nth
+from backglance.memory.tracks.labels import LABELS
+from backglance.memory.tracks.matching import Sought, matching, read_sought
+from backglance.memory.tracks.reading import VERBS, Track, read_tracks, untracked
+from backglance.memory.tracks.story import happenings, moment_of
+from backglance.memory.words import first_few
+from backglance.models.boxes import area, grown, share_inside
+from backglance.video.clock import clock, times_of
+from backglance.video.images import square_around
+
+LISTED = 12
+SHORTEST = 1.0  # Seconds. A shorter stretch is a flicker of the tracker.
+ONE_PICTURE = 10.0  # Seconds up to which "how many" is about one picture.
+LANDMARK = 0.25  # The share of the picture up to which a thing that was detected marks a place.
+NOBODY, BUSIEST = (
+    r"\b(?:nobody|no[ -]one|nothing|no|empty)\b",
+    r"\b(?:busiest|most crowded|the most)\b",
+)
+WAYS = {
+    "left": "from right to left",
+    "right": "from left to right",
+    "up": "from the bottom to the top",
+    "down": "from the top to the bottom",
+    "still": "it stays where it is",
+}
+
+
+@dataclass
+class Asked:
+    context: NodeContext
+    contract: Contract
+    words: str
+    span: Span
+    sought: Sought
+    tracks: list[Track]
+
+    @property
+    def chosen(self) -> list[Track]:
+        """The nth, where one is asked for."""
+        picked = nth(self.tracks, self.contract.ordinal)
+        return self.tracks if not self.contract.ordinal else [picked] if picked else []
+
+
+def from_tracks(context: NodeContext, contract: Contract) -> Finding | None:
+    """None unless the camera was steady throughout, and its tracks hold the answer."""
+    view, span, words = (
+        context.reader.view,
+        context.asked_span(contract),
+        context.request.question.lower(),
+    )
+    if contract.relation != "none" or contract.kind not in ANSWERS or untracked(view, span):
+        return None
+    sought = read_sought(contract.target if contract.setting else words, view.zones)
+    if not sought.labels and (
+        contract.kind == "summary" or re.search(f"{NOBODY}|{BUSIEST}", words)
+    ):
+        sought = Sought(LABELS, zone=sought.zone, place=sought.place)
+    if not sought.labels or (sought.action and not contract.events):
+        return None
+    with context.step("investigate", tracks_of=sought.looks or ", ".join(sought.labels)) as step:
+        tracks = matching(view, context.models, sought, span)
+        step.result = f"{len(tracks)} found"
+    tracks, placed = _at_place(context, sought.place, tracks)
+    finding = (
+        ANSWERS[contract.kind](Asked(context, contract, words, span, sought, tracks))
+        if tracks
+        else None
+    )
+    if finding is None:
+        return None
+    with context.step("investigate", times=[piece.moment for piece in finding.evidence[:LISTED]]):
+        context.shown += finding.evidence  # The detector saw these, and no model reads them.
+    if sought.place:
+        taken = "the one that the detector found" if placed else "the whole picture"
+        finding.notes = [f"No zone is named “{sought.place}”, so it was taken as {taken}."]
+        finding.status = finding.status if placed else "unsure"
+    return finding
+
+
+def _at_place(context: NodeContext, place: str, tracks: list[Track]) -> tuple[list[Track], bool]:
+    """The tracks that touch a landmark, and whether one was found."""
+    if not place or not tracks:
+        return tracks, False
+    for time in dict.fromkeys([context.reader.clamp(tracks[0].start - 1), context.reader.view.at]):
+        try:
+            found = context.call("investigate", "detect", time=time, name=place).items
+        except InputError:
+            break
+        if found and area(found[0].box) <= LANDMARK:
+            near = grown(found[0].box, 0.2)
+            return [t for t in tracks if any(share_inside(near, box) for _, box in t.path)], True
+    return tracks, False
+
+
+def _events(asked: Asked, tracks: list[Track]) -> list[tuple[Track, float, Evidence]]:
+    span = asked.span
+    return [
+        (track, event.time, track.picture(moment_of(track, event)))
+        for track in tracks
+        for event in track.events
+        if event.kind == asked.sought.event and span.start <= event.time <= span.end
+    ]
+
+
+def _stay(asked: Asked, track: Track) -> Evidence:
+    return track.picture(Span(max(track.start, asked.span.start), min(track.end, asked.span.end)))
+
+
+def _listed(times: list[str]) -> str:
+    times = list(dict.fromkeys(times))
+    return ", ".join(times[:LISTED]) + (f" and {len(times) - LISTED} more" * (len(times) > LISTED))
+
+
+def _when(asked: Asked) -> Finding | None:
+    if re.search(f"{NOBODY}|{BUSIEST}", asked.words):
+        return _busiest(asked) if re.search(BUSIEST, asked.words) else _empty(asked)
+    stays = [_stay(asked, track) for track in asked.chosen]
+    if "how long" in asked.words and stays:
+        lengths = [f"{p.end - p.start:.0f} seconds ({times_of(p.start, p.end)})" for p in stays]
+        so_far = " It is still there." * asked.chosen[-1].in_view
+        return Finding(text=f"About {_listed(lengths)}.{so_far}", evidence=stays)
+    if asked.sought.event:
+        events = _events(asked, asked.chosen)
+        text = f"At {_listed([clock(time) for _, time, _ in events])}."
+        return Finding(text=text, evidence=[seen for *_, seen in events]) if events else None
+    text = f"At {_listed([times_of(piece.start, piece.end) for piece in stays])}."
+    return Finding(text=text, evidence=stays) if stays else None
+
+
+def _levels(asked: Asked) -> list[tuple[int, Span]]:
+    """How many are in view, stretch by stretch."""
+    stays = [_stay(asked, track) for track in asked.tracks]
+    steps = sorted([(p.start, 1) for p in stays] + [(p.end, -1) for p in stays])
+    times = [asked.span.start, *(time for time, _ in steps), asked.span.end]
+    counts = accumulate((step for _, step in steps), initial=0)
+    levels = zip(counts, (Span(*pair) for pair in pairwise(times)), strict=True)
+    return [(count, span) for count, span in levels if span.end - span.start >= SHORTEST]
+
+
+def _busiest(asked: Asked) -> Finding | None:
+    if not (levels := _levels(asked)):
+        return None
+    most = max(count for count, _ in levels)
+    spans = sorted((s for count, s in levels if count == most), key=lambda s: s.start - s.end)
+    text = f"At {_listed([times_of(span.start, span.end) for span in spans])}, with {most} in view."
+    return Finding(text=text, evidence=[frame(span.middle, span=span) for span in spans])
+
+
+def _empty(asked: Asked) -> Finding:
+    frames = [frame(span.middle, span=span) for count, span in _levels(asked) if not count]
+    if not frames:
+        return Finding(text="At no time.", evidence=[_stay(asked, asked.tracks[0])])
+    # One who never moves has no track, so the detector has a look.
+    look = {"time": frames[0].moment, "name": asked.tracks[0].label}
+    there = not asked.sought.zone and asked.context.call("investigate", "detect", **look).items
+    text = f"At {_listed([times_of(piece.start, piece.end) for piece in frames])}."
+    return Finding(text=text, evidence=frames, status="unsure" if there else "answered")
+
+
+def _count(asked: Asked) -> Finding | None:
+    sought, contract, span = asked.sought, asked.contract, asked.span
+    ranged = contract.start is not None and span.end - span.start > ONE_PICTURE
+    if not (sought.event or sought.passing or sought.zone or ranged or contract.strategy == "scan"):
+        return None
+    if contract.scope == "now":
+        each = [_stay(asked, track) for track in asked.tracks if track.in_view]
+    elif sought.event:
+        each = [seen for *_, seen in _events(asked, asked.tracks)]
+    else:
+        each = [_stay(asked, track) for track in asked.tracks]
+    times = f": at {_listed([clock(piece.start) for piece in each])}" if each else ""
+    # Where things hide one another, a track may break in two.
+    crowded = max((count for count, _ in _levels(asked)), default=0) > 3 and len(each) > 6
+    text = f"{'About ' * crowded}{len(each)}{times}."
+    return Finding(text=text, count=len(each), evidence=each) if each else None
+
+
+def _order(asked: Asked) -> Finding | None:
+    context, contract = asked.context, asked.contract
+    if not contract.events:
+        events = _events(asked, asked.tracks)
+        if not (picked := nth(sorted(events, key=lambda one: one[1]), contract.ordinal)):
+            return None
+        track, time, seen = picked
+        assert asked.sought.event
+        text = f"The {track.name} that {VERBS[asked.sought.event]} at {clock(time)}."
+        return Finding(text=text, evidence=[seen])
+    firsts = []
+    for name in contract.events:
+        sought = read_sought(name, context.reader.view.zones)
+        found = matching(context.reader.view, context.models, sought, asked.span)
+        if not found or sought.action or sought.event not in (None, "came"):
+            return None
+        firsts.append((name, found[0]))
+    firsts.sort(key=lambda pair: pair[1].start)
+    if not (lead := nth(firsts, contract.ordinal)) or len({track.id for _, track in firsts}) < len(
+        firsts
+    ):
+        return None
+    told = ", then ".join(f"{name} ({clock(track.start)})" for name, track in firsts)
+    stays = [_stay(asked, track) for _, track in sorted(firsts, key=lambda pair: pair != lead)]
+    return Finding(text=f"{lead[0].capitalize()}. In order: {told}.", evidence=stays)
+
+
+def _direction(asked: Asked) -> Finding | None:
+    if len(ways := {track.direction for track in asked.chosen}) != 1 or ways == {"still"}:
+        return None
+    track = asked.chosen[0]
+    way = WAYS.get(track.direction, track.direction).capitalize()
+    return Finding(
+        text=f"{way}. See {times_of(track.start, track.end)}.", evidence=[_stay(asked, track)]
+    )
+
+
+def _exists(asked: Asked) -> Finding | None:
+    last = max(asked.tracks, key=lambda track: track.end)
+    if re.search(r"\bstill\b", asked.words) or asked.contract.scope == "now":
+        if last.in_view:
+            now = last.picture(Span(asked.span.end, asked.span.end))
+            return Finding(
+                text=f"Yes. It has been there since {clock(last.start)}.", evidence=[now]
+            )
+        if not last.times("left") or "still" not in asked.words:
+            return None
+        seen = last.picture(moment_of(last, last.events[-1]))
+        return Finding(text=f"No. It left at {clock(last.end)}.", evidence=[seen])
+    found = None if re.search(NOBODY, asked.words) else _when(asked)
+    return found and found.model_copy(update={"text": f"Yes. {found.text}"})
+
+
+def _look(asked: Asked) -> Finding | None:
+    """The portrait of the one that is meant, for the model to read."""
+    if not asked.contract.ordinal or not asked.chosen or not (best := asked.chosen[0].portrait):
+        return None
+    close_up = frame(best.time).model_copy(update={"zoom": square_around(best.box, 4 / 3)})
+    return Finding(evidence=[close_up])
+
+
+def _story(asked: Asked) -> Finding | None:
+    view = asked.context.reader.view
+    told = happenings(read_tracks(view, asked.span), asked.span)
+    if (
+        not told
+        or asked.context.request.options
+        or len(view["speech"].within(asked.span)) > len(told)
+    ):
+        return None
+    lines = first_few([f"{clock(one.time)} {one.text}" for one in told], LISTED, "in the recap")
+    return Finding(text="\n".join(lines), evidence=[one.evidence for one in told[:LISTED]])
+
+
+ANSWERS: dict[str, Callable[[Asked], Finding | None]] = {
+    "when": _when,
+    "count": _count,
+    "times": _count,
+    "order": _order,
+    "direction": _direction,
+    "exists": _exists,
+    "look": _look,
+    "summary": _story,
+}

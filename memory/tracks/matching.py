@@ -1,0 +1,158 @@
+"""Which tracks, and which of their events, a condition or an English question is about.
+
+Words are read by their stems, so that all ordinary wordings of one thing come out the same.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from backglance.memory.records import Span
+from backglance.memory.tracks.labels import GROUP_OF, GROUPS, LABELS
+from backglance.memory.tracks.reading import EventKind, Track, read_tracks, visits
+from backglance.memory.view import View
+from backglance.memory.words import FUNCTION_WORDS, terms
+from backglance.memory.zones import Zone
+from backglance.models.bundle import Models
+
+_CARS = ("car", "truck")
+# Other words for a label, which ask nothing more of the thing...
+_SYNONYMS = {
+    ("person",): "people someone somebody anyone anybody nobody who visitor guest pedestrian "
+    "customer intruder stranger human",
+    GROUPS["vehicle"]: "vehicle",
+    GROUPS["animal"]: "animal pet",
+    GROUPS["object"]: "object item",
+    LABELS: "something anything nothing thing",
+    ("truck",): "lorry",
+    ("motorcycle",): "motorbike scooter moped",
+    ("bicycle", "motorcycle"): "bike",
+    ("cardboard box",): "box parcel package",
+    ("bag", "suitcase"): "bag luggage backpack",
+}
+# ...and narrower ones, which its crop must bear out.
+_NARROWER = {
+    ("person",): "man men woman women child children boy girl kid",
+    _CARS: "van pickup taxi suv",
+}
+_GO = r"(?:go\w*|went|c[oa]m\w*|walk\w*|dr[io]v\w*|r[ua]n\w*|step\w*)"
+_EVENTS: dict[EventKind, str] = {
+    "stopped": r"(?:is|was|gets|been|being) left|left (?:behind|unattended)|abandon\w*|stop\w*"
+    r"|park(?:s|ed|ing)?|(?:put|set)s? down|(?:pull|draw)\w* up|comes? to a (?:stop|halt)",
+    "moved_off": r"(?:mov|pull|set)\w* (?:off|out|away)|starts? (?:moving|to move)",
+    "left": rf"{_GO} (?:away|off|out)|leav\w*|(?<!the )left(?! to)|depart\w*|exit\w*|gone"
+    r"|disappear\w*|vanish\w*|taken(?: away)?|removed",
+    "came": rf"(?:{_GO}|pull\w*) in(?:to)?\b(?! front)|(?:show|turn)\w* up|arriv\w*|enter\w*"
+    r"|appear\w*|c[oa]m(?:es?|ing)|visit(?:s|ed)?|approach\w*",
+}
+_PASSING = rf"{_GO} (?:by|past|through)|pass\w*|cross\w*"
+_AT = r"on|in|at|near|by|beside|inside|into|onto|from|to|through"
+_PLACE = rf"\b(?:{_AT}) (?:the|my|our) ([\w-]+(?: [\w-]+)?)"
+_GARMENT = r"jacket|coat|shirt|dress|top|hat|cap"
+_CLOTHES = rf"\b(?:wearing|in|with) (?!the\b)(?:an? )?[\w-]+(?: (?:{_GARMENT}))?"
+# Words that say nothing of a thing, or that the question's kind has used up.
+_EMPTY = frozenset(
+    terms(
+        "view picture frame scene shot screen sight video clip footage camera room area seen see "
+        "visible present detected shown spotted still stay long time times first second third "
+        "fourth fifth last next way direction go move get got total far different now no not ever "
+        "empty busiest busy crowded most tell show find list colour color new half quarter happen"
+    )
+)
+OTHER_LOOK = 1.0  # Logits by which a crop may fit its description worse than its bare label.
+RIVAL = 3.0  # And by which it may fit worse than the best.
+
+
+@dataclass(frozen=True)
+class Sought:
+    labels: tuple[str, ...] = ()  # Empty if it names no kind of thing that is tracked.
+    looks: str = ""  # A description that asks for more than the label.
+    event: EventKind | None = None
+    passing: bool = False
+    zone: Zone | None = None
+    place: str = ""  # A place for which there is no zone.
+    action: str = ""  # Whatever else it says, of which tracks know nothing.
+
+    @property
+    def thing(self) -> str:
+        """The thing alone, in the same words however it was put."""
+        if self.labels == LABELS and not self.looks:
+            return "a person, an animal, a vehicle or an object"
+        group = next((name for name, labels in GROUPS.items() if labels == self.labels), "")
+        name = self.looks or group or self.labels[0]
+        return f"{'an' if name[0] in 'aeiou' else 'a'} {name}"
+
+
+def read_sought(text: str, zones: Sequence[Zone]) -> Sought:
+    text, zone = re.sub(r"\bno[ -]one\b", "nobody", text.lower()), None
+    for named in sorted(zones, key=lambda zone: -len(zone.name)):
+        found, rest = _take(rf"\b(?:the )?{re.escape(named.name.lower())}\b", text)
+        if found and not named.ignore and not zone:
+            zone, text = named, rest
+    passing, text = _take(rf"\b(?:{_PASSING})\b", text)
+    event: EventKind | None = None
+    for kind, pattern in _EVENTS.items():
+        found, rest = _take(rf"\b(?:{pattern})\b", text)
+        if found and not event:
+            event, text = kind, rest
+    where = re.search(_PLACE, text)
+    place = " ".join(_telling(where[1].split())) if where else ""
+    clothes, text = _take(_CLOTHES, re.sub(_PLACE, " ", text, count=1))
+    words = re.findall(r"[\w'-]+", text)
+    named_at = [number for number, word in enumerate(words) if _labels(word)[0]]
+    if not named_at:
+        return Sought(event=event, zone=zone, place=place, action=" ".join(_telling(words)))
+    at = next((number for number in named_at if words[number] != "who"), named_at[0])
+    (labels, narrower), adjectives = _labels(words[at]), _telling(words[:at])
+    clothes = clothes if _telling(clothes.split()[1:]) else ""
+    noun = words[at] if narrower or len(labels) > 1 else labels[0]
+    looks = (
+        " ".join([*adjectives, noun, clothes]).strip() if adjectives or clothes or narrower else ""
+    )
+    return Sought(
+        labels, looks, event, bool(passing), zone, place, " ".join(_telling(words[at + 1 :]))
+    )
+
+
+def matching(view: View, models: Models, sought: Sought, span: Span) -> list[Track]:
+    """The tracks that fit, in order of arrival. With a zone, each visit to it is one."""
+    tracks = [track for track in read_tracks(view, span) if track.label in sought.labels]
+    if sought.looks:
+        fits = {track.id: look_fit(view, models, track, sought.looks) for track in tracks}
+        tracks = [t for t in tracks if fits[t.id] >= max(-OTHER_LOOK, max(fits.values()) - RIVAL)]
+    if sought.zone:
+        tracks = [visit for track in tracks for visit in visits(track, sought.zone)]
+    inside = (track for track in tracks if track.start <= span.end and track.end >= span.start)
+    return sorted(inside, key=lambda track: track.start)
+
+
+def look_fit(view: View, models: Models, track: Track, looks: str) -> float:
+    """By how many logits a description fits a track's portrait better than its bare label does."""
+    places = view["crops"].named(track.portrait.record) if track.portrait else []
+    if not len(places):
+        return -float("inf")
+    embedder, article = models.image_embedder, "a photo of a"
+    texts = embedder.texts([f"{article} {looks}", f"{article} {track.label}"])
+    described, bare = embedder.logits(texts @ view["crops"].vectors([places[0]])[0])
+    return float(described - bare)
+
+
+def _labels(word: str) -> tuple[tuple[str, ...], bool]:
+    """The labels that a noun may stand for, and whether it is narrower than they are."""
+    forms = {word, word.removesuffix("s"), word.removesuffix("es")}
+    for table in (_SYNONYMS, _NARROWER):
+        for labels, words in table.items():
+            if forms & set(words.split()):
+                return labels, table is _NARROWER
+    own = tuple(forms & GROUP_OF.keys())
+    return (_CARS if own == ("car",) else own), False
+
+
+def _take(pattern: str, text: str) -> tuple[str, str]:
+    """The first match, and the text without it."""
+    found = re.search(pattern, text)
+    return (found[0], f"{text[: found.start()]} {text[found.end() :]}") if found else ("", text)
+
+
+def _telling(words: list[str]) -> list[str]:
+    return [w for w in words if w not in FUNCTION_WORDS and set(terms(w)) - _EMPTY]
