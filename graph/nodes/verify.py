@@ -50,5 +50,7 @@ def _is_unwatched(context: NodeContext, state: State) -> bool:
     if start > request.at or end < request.since:
         return True
     span = context.reader.span(start, end)
+    if contract.kind == "said" and len(context.reader.view["speech"].within(span)):
+        return False  # Speech is heard ahead of the pictures.
     missed = sum(gap.end - gap.start for gap in context.reader.view.unseen(span))
     return missed > MOSTLY * (span.end - span.start)
