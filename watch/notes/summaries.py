@@ -37,7 +37,7 @@ def outline(run: WatchRun, view: View, span: Span) -> tuple[Record, list[Record]
         start=span.start,
         end=span.end,
         known_at=view.at,
-        text=_digest(notes),
+        text=_digest(notes) or _page_title(run, view, span),
         children=[note.id for note in under],
         data={
             "keyframes": _keyframes(run, span),
@@ -48,6 +48,14 @@ def outline(run: WatchRun, view: View, span: Span) -> tuple[Record, list[Record]
         },
     )
     return episode, notes
+
+
+def _page_title(run: WatchRun, view: View, span: Span) -> str:
+    """A small model does not caption pages, so their own words stand for them."""
+    screen = view["screen_text"]
+    shown = [] if run.config.structured else screen.records(screen.within(span))
+    titles = [one.data["title"] for one in shown if one.data.get("page") and one.start < span.end]
+    return f"On screen: {titles[-1]}" if titles else ""
 
 
 def summarise(run: WatchRun, episode: Record, notes: Sequence[Record]) -> list[Record]:
