@@ -6,8 +6,6 @@ A line that its recogniser cannot read may be in a script it lacks, and gets a s
 """
 
 import math
-import unicodedata
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,9 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backglance.models.boxes import share_inside
+from backglance.models.ocr.layout import Line, panes
 from backglance.models.ocr.scripts import ScriptReader, suspected
 from backglance.models.runtime import Lazy
-from backglance.video.images import Box, Image, crop, resize
+from backglance.video.images import WHOLE, Box, Image, crop, resize
+
+__all__ = ["Line", "TextReader"]
 
 Quad = NDArray[np.float32]  # Four corners in pixels, clockwise from the top left.
 
@@ -39,13 +40,6 @@ class Shape(NamedTuple):
     score: float
 
 
-@dataclass(frozen=True)
-class Line:
-    text: str
-    box: Box
-    score: float
-
-
 class TextReader:
     def __init__(self) -> None:
         self._engine = Lazy(_Engine)
@@ -58,17 +52,27 @@ class TextReader:
             image, min(enlarged, _scale_to(image, CAREFUL_PIXELS)), margin=32
         )
         lines = [self._engine().recognise(image, shape) for shape in shapes]
-        return _in_reading_order([line for line in lines if line.score >= 0.6])
+        return _in_reading_order([line for line in lines if line.score >= 0.6], image)
 
-    def skim(self, image: Image, before: tuple[Image, list[Line]] | None = None) -> list[Line]:
-        """The clear lines of a frame, cheaply, given the frame read before it and its lines."""
+    def skim(
+        self, image: Image, before: tuple[Image, list[Line]] | None = None, moved: Box | None = None
+    ) -> list[Line]:
+        """The clear lines of a frame, cheaply, given the frame read before it and its lines.
+
+        New lines are sought only around `moved`, if that is given.
+        """
         earlier, known = before if before and before[0].shape == image.shape else (None, [])
         if earlier is not None and cv2.norm(image, earlier, cv2.NORM_INF) == 0:
             return list(known)
         kept = [line for line in known if not _changed(image, earlier, line.box)]
+        lost = [line.box for line in known if line not in kept]
+        left, top, right, bottom = _around([moved, *lost] if moved else [WHOLE], known, image)
 
         def unread(scale: float) -> list[Shape]:
-            shapes = self._engine().find(image, scale)
+            found = self._engine().find(image[top:bottom, left:right], scale)
+            shapes = [Shape(quad + np.array([left, top], np.float32), odds) for quad, odds in found]
+            if any(_is_cut_off(quad, left, right, image) for quad, _ in shapes):
+                shapes = self._engine().find(image, scale)
             return [shape for shape in shapes if _needs_reading(shape.quad, image, earlier, kept)]
 
         fine = min(_scale_to(image, FINE_PIXELS), 1.5)
@@ -85,7 +89,7 @@ class TextReader:
             shapes = unread(fine)
         new = [line for s in shapes if _is_clear(line := self._engine().recognise(image, s))]
         kept = [old for old in kept if all(share_inside(old.box, line.box) < 0.5 for line in new)]
-        return _in_reading_order(kept + new)
+        return _in_reading_order(kept + new, image)
 
 
 class _Engine:
@@ -210,24 +214,22 @@ def _is_clear(line: Line) -> bool:
     return characters > 1 and line.score >= (0.8 if characters > 3 else CLEAR)
 
 
-def _in_reading_order(lines: list[Line]) -> list[Line]:
-    def middle(line: Line) -> float:
-        return (line.box[1] + line.box[3]) / 2
-
-    rows: list[list[Line]] = []
-    for line in sorted(lines, key=middle):
-        if rows and line.box[1] < middle(rows[-1][0]):
-            rows[-1].append(line)
-        else:
-            rows.append([line])
-    for row in rows:
-        row.sort(key=lambda line: line.box, reverse=_runs_leftwards(row))
-    return [line for row in rows for line in row]
+def _in_reading_order(lines: list[Line], image: Image) -> list[Line]:
+    return [line for pane in panes(lines, image.shape[1] / image.shape[0]) for line in pane]
 
 
-def _runs_leftwards(row: list[Line]) -> bool:
-    directions = [unicodedata.bidirectional(letter) for line in row for letter in line.text]
-    return directions.count("R") + directions.count("AL") > directions.count("L")
+def _around(boxes: list[Box], known: list[Line], image: Image) -> list[int]:
+    """The boxes and the lines that they touch, with room to spare, in pixels."""
+    room = np.array([-0.03, -0.04, 0.03, 0.04])
+    near = [tuple(box + room) for box in boxes]
+    edges = np.array(boxes + [o.box for o in known if any(share_inside(o.box, n) for n in near)])
+    whole = np.clip(np.append(edges[:, :2].min(axis=0), edges[:, 2:].max(axis=0)) + room, 0, 1)
+    return [round(edge) for edge in whole * (image.shape[1::-1] * 2)]
+
+
+def _is_cut_off(quad: Quad, left: int, right: int, image: Image) -> bool:
+    start, end = quad[:, 0].min(), quad[:, 0].max()
+    return _is_wide(quad) and bool(start - 4 < left > 0 or end + 4 > right < image.shape[1])
 
 
 def _scale_to(image: Image, pixels: int) -> float:

@@ -76,7 +76,7 @@ class Meanings:
 
 
 class Reader:
-    def skim(self, image, before=None):
+    def skim(self, image, before=None, moved=None):
         return []
 
     def read(self, image):
@@ -100,6 +100,14 @@ class Listener:
         pieces = [sound[int(t * 16000) :][:8000] for t in np.arange(start, end, 0.5)]
         pitches = [np.abs(np.fft.rfft(piece, 16000)).argmax() for piece in pieces]
         return " ".join(f"tone{round(pitch / 100)}" for pitch in pitches)
+
+
+class Reranker:
+    """Sure of a passage that holds all of the question's words."""
+
+    def scores(self, question, passages):
+        asked = set(terms(question))
+        return [16 * len(asked & set(terms(one))) / max(len(asked), 1) - 11 for one in passages]
 
 
 class Detector:
@@ -254,7 +262,7 @@ def fake_models(reply=describe, name="fake-27b", settings=None, keep=True):
     With `settings` that name a server, the chat model is that server's.
     """
     ready = {"image_embedder": Pictures(), "text_embedder": Meanings(), "ocr": Reader()}
-    ready |= {"speech": Listener(), "detector": Detector()}
+    ready |= {"speech": Listener(), "detector": Detector(), "reranker": Reranker()}
     if settings is None or not settings.base_url:
         ready["chat"] = Chat(Scripted(reply=reply, requests=[] if keep else None), name)
     return Models(settings or load_settings(), **ready)

@@ -15,6 +15,7 @@ URGENT_SPACING = 2.0
 URGENT_ALLOWANCE = 1.5  # Cuts and brief events may raise the rate by this much over a minute.
 
 WINDOW, WINDOW_FRAMES = 10.0, 7  # Seconds of change that one call observes, and from how many.
+PAGE_WINDOW = 60.0  # The same while a page only scrolls, or a presenter moves in front of it.
 FRAME_PIXELS = 448 * 256
 # Each window is told who was there in the one before, and so has to wait for it. After this many
 # the list starts afresh, which lets the calls of a long recording overlap.
@@ -65,11 +66,13 @@ class Schedule:
         if first >= newest:
             return ()
         if self._config.windows:
-            full = last or tick - self._frames.known_at[first] >= WINDOW - 1
-            return _chosen(self._frames.records(range(first, newest))) if full else ()
+            return self._window(first, newest, tick, last)
         waited = tick - self._recent[-1].known_at if self._recent else float("inf")
         ordinary = last or waited >= self._config.spacing
         if not ordinary and not (waited >= URGENT_SPACING and self._has_allowance(tick)):
+            return ()
+        # A caption adds nothing to a page's own words, and a small model invents the rest.
+        if not self._config.structured and "page" in self._frames[newest - 1].data:
             return ()
         unseen = self._frames.records(range(first, newest))
         if brief := [frame for frame in unseen if frame.data["brief"] and frame.known_at == tick]:
@@ -81,6 +84,14 @@ class Schedule:
     def take(self, moment: Moment) -> None:
         self._count += 1
         self._recent = [*self._recent[1 - 2 * LAG :], moment]
+
+    def _window(self, first: int, newest: int, tick: float, last: bool) -> tuple[float, ...]:
+        waited = tick - self._frames.known_at[first]
+        if not last and waited < WINDOW - 1:
+            return ()
+        unseen = self._frames.records(range(first, newest))
+        news = any(frame.data.get("page") != "same" for frame in unseen)
+        return _chosen(unseen) if last or news or waited >= PAGE_WINDOW - 1 else ()
 
     def _known(self, behind: int) -> float:
         return self._recent[-1 - behind].known_at if behind < len(self._recent) else -1.0

@@ -1,0 +1,81 @@
+"""The text on screen, and whether it is a page: a slide, a document, an editor."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from backglance.memory.records import Record, record_id
+from backglance.models.ocr.layout import Line, panes, text_of, title_and_points
+from backglance.video.change import KEPT_SIDE, Kept
+from backglance.video.images import Image
+from backglance.watch.run import WatchRun
+
+WHOLE_EVERY = 15.0  # Seconds. Text that fades in slowly is in no second's change box.
+PLAIN = 0.4  # A page has this share of one colour behind a few letters, or else has many.
+FEW_LETTERS, MANY_LETTERS = 8, 150
+
+
+class Screen:
+    """A record is due whenever the text changes, to nothing as well."""
+
+    def __init__(self, run: WatchRun, state: dict[str, Any] | None) -> None:
+        state = state or {"time": 0.0, "lines": []}
+        self._run, self._time, self._text = run, state["time"], state.get("text", "")
+        self._lines = [Line(**line) for line in state["lines"]]
+        self._image: Image | None = None
+        self._begun: bool = state.get("begun", False)
+
+    def state(self) -> dict[str, Any]:
+        lines = [asdict(line) for line in self._lines]
+        return {"time": self._time, "lines": lines, "text": self._text, "begun": self._begun}
+
+    def read(self, tick: float, frame: Kept) -> tuple[Record | None, bool]:
+        """The record, if one is due, and whether the frame shows a page."""
+        if self._image is None and self._lines:
+            self._image = self._run.source.frames_at([self._time], KEPT_SIDE)[0].image
+        before = (self._image, self._lines) if self._image is not None and self._lines else None
+        in_part = self._begun and frame.time // WHOLE_EVERY == self._time // WHOLE_EVERY
+        lines = self._run.models.ocr.skim(frame.image, before, frame.box if in_part else None)
+        found = panes(lines, frame.image.shape[1] / frame.image.shape[0])
+        text = "\n\n".join("\n".join(text_of(pane)) for pane in found)
+        data: dict[str, Any] = {"page": _is_page(frame.image, text)}
+        if data["page"]:
+            title, points = title_and_points(found)
+            data |= {"title": title, "points": points, "scrolled": _scrolled(self._lines, lines)}
+        was, self._text, self._begun = self._text, text, True
+        self._time, self._image, self._lines = frame.time, frame.image, lines
+        record = Record(
+            id=record_id("screen_text", frame.time),
+            layer="screen_text",
+            start=frame.time,
+            end=frame.time,
+            known_at=tick,
+            text=text,
+            children=[record_id("frames", frame.time)],
+            data=data,
+        )
+        return None if text == was else record, data["page"]
+
+
+def _is_page(image: Image, text: str) -> bool:
+    letters = sum(map(str.isalpha, text))
+    if not FEW_LETTERS <= letters < MANY_LETTERS:
+        return letters >= MANY_LETTERS
+    height, width = image.shape[:2]
+    # The middle alone, since black bars around a film are plain too.
+    pixels = image[height // 8 : -height // 8 : 8, width // 8 : -width // 8 : 8].reshape(-1, 3)
+    colours = pixels.astype(int) // 4 @ (1, 64, 64**2)
+    usual = pixels[colours == np.bincount(colours).argmax()][0].astype(int)
+    return bool((np.abs(pixels - usual).max(axis=1) <= 3).mean() >= PLAIN)
+
+
+def _scrolled(before: list[Line], now: list[Line]) -> bool:
+    """Whether several lines have moved together, up or down."""
+    was, are = ({line.text.replace(" ", ""): line for line in lines} for lines in (before, now))
+    shifts = [
+        (was[text].middle - one.middle) / one.height for text, one in are.items() if text in was
+    ]
+    ways = Counter(shift > 0 for shift in shifts if abs(shift) > 0.5)
+    return max(ways.values(), default=0) >= 3
