@@ -1,9 +1,11 @@
 """The Python API. The commands, the web page and the MCP server are thin layers over it."""
 
+import logging
 import math
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -24,6 +26,9 @@ from backglance.memory.evidence import Evidence, from_record
 from backglance.memory.recap import Chapter, Event, recap
 from backglance.memory.records import Span
 from backglance.memory.retrieval import Query, search
+from backglance.memory.slides import Slide, shots, slides
+from backglance.memory.topics import topics
+from backglance.memory.transcript import Utterance, transcript
 from backglance.memory.view import View
 from backglance.models.bundle import Models
 from backglance.models.usage import Usage, metered
@@ -36,7 +41,9 @@ from backglance.video.source import Cue, Gap, Source
 from backglance.watch.alerts.conditions import OnUnchecked, alerts, wait_for
 from backglance.watch.alerts.log import AlertLog
 from backglance.watch.alerts.scan import Alert, Unchecked
+from backglance.watch.glance.speech import HEARD_AFTER, why_unheard
 from backglance.watch.notes.observer import SKIPPED
+from backglance.watch.notes.retelling import retold
 from backglance.watch.run import Progress, Stopped, WatchRun
 from backglance.watch.source import WatchedSource
 from backglance.watch.watcher import gaps, view_at
@@ -51,12 +58,16 @@ __all__ = [
     "Match",
     "Progress",
     "Report",
+    "Slide",
     "SourceInfo",
     "Step",
     "Stopped",
     "Unchecked",
+    "Utterance",
     "Video",
 ]
+
+log = logging.getLogger("backglance")
 
 Time = float | str
 OnProgress = Callable[[Progress], None]
@@ -180,11 +191,13 @@ class Video:
         thread: str | None = None,
         since: Time = 0.0,
         quick: bool = False,
+        wait: bool = True,
         on_step: Callable[[Step], None] | None = None,
         stop: threading.Event | None = None,
     ) -> Answer:
         """Answer from what lies between `since` and `at`. Questions that share a `thread` name
-        are one conversation. `quick` does not wait for the model's observations. On a live
+        are one conversation. `quick` does not wait for the model's observations. Without
+        `wait`, the answer comes from the speech and whatever else is in memory by now. On a live
         source "tell me when" waits for it to happen; `stop` ends that with `Stopped`."""
         if isinstance(options, str):
             raise InputError("Give the options as a list.")
@@ -196,7 +209,8 @@ class Video:
             "since": parse_time(since),
             "quick": quick,
         }
-        context = RunContext(watched=self._watched, run=self._run(stop=stop), stored_thread=thread)
+        run = replace(self._run(stop=stop), patient=wait)
+        context = RunContext(watched=self._watched, run=run, stored_thread=thread)
         told = 0
         state: dict[str, Any] = {}
         with tracing_context(enabled=False):
@@ -246,12 +260,19 @@ class Video:
         """The stretches that any run of `alerts` or any wait could not check, in time order."""
         return AlertLog(self._watched.folder).unchecked()
 
-    def search(self, text: str, at: Time | None = None, limit: int = 10) -> list[Match]:
-        """The best moments, from pixels, screen text, speech and whatever notes there are."""
+    def search(
+        self, text: str, at: Time | None = None, limit: int = 10, *, wait: bool = True
+    ) -> list[Match]:
+        """The best moments, from pixels, screen text, speech and whatever notes there are.
+
+        `wait` is as for `ask`. What is not covered yet is logged.
+        """
         text = validate_text(text, "search text")
         if limit < 1:
             raise InputError("The limit must be at least 1.")
-        view = self._view(at, quick=True)
+        view = self._view(at, quick=True, wait=wait)
+        for gap in [] if wait else view.unseen(view.span)[-1:]:
+            log.info(f"Not searched from {clock(gap.start)} to {clock(gap.end)}: {gap.reason}.")
         query = Query(text, view, self._library.models)
         return [
             Match(**from_record(hit.record).model_dump(), score=round(hit.score, 3))
@@ -261,14 +282,40 @@ class Video:
     def recap(
         self, start: Time = 0.0, end: Time | None = None, *, quick: bool = False
     ) -> list[Chapter]:
-        """Chapters of events that cover the range, idle and unwatched stretches included."""
-        first = parse_time(start)
-        if end is not None and first >= parse_time(end):
-            raise InputError("The recap must start before it ends.")
+        """Chapters of events that cover the range, idle and unwatched stretches included.
+
+        A talk's chapters follow its topics. Unless `quick`, a capable model writes their notes.
+        """
+        first = _start_of("recap", start, end)
         view = self._view(end, quick)
-        if first >= view.at > 0:
-            raise InputError(f"The video ends at {clock(view.at)}.")
-        return recap(view, Span(first, view.at))
+        span = _rest(first, view.at)
+        found = [topic for topic in topics(view) if topic.span.end > first]
+        if self._library.profile == "capable" and not quick:
+            found = retold(self._run(), view, found)
+        return recap(view, span, found)
+
+    def transcript(
+        self, start: Time = 0.0, end: Time | None = None, *, quiet: bool = False
+    ) -> list[Utterance]:
+        """Every line that the range touches, whole. It listens if need be, but never looks.
+
+        If there is none, the reason is logged, unless `quiet`.
+        """
+        first = _start_of("transcript", start, end)
+        last = math.inf if end is None else parse_time(end)
+        run = self._run(None if end is None else last + HEARD_AFTER)
+        self._watched.listen(run)
+        view = view_at(run, min(run.until, self.duration))
+        if not (lines := transcript(view, _rest(first, min(last, view.at)))) and not quiet:
+            log.warning(f"The transcript is empty: {why_unheard(run)}.")
+        return lines
+
+    def slides(self, at: Time | None = None) -> list[Slide]:
+        """Each slide or page once, in order. `frame(slide.picture)` shows it fully built."""
+        return slides(self._view(at, quick=True))
+
+    def shots(self, at: Time | None = None) -> list[Span]:
+        return shots(self._view(at, quick=True))
 
     def frame(self, where: Time | Evidence, longest: int = 1280) -> Image:
         """The picture at a time, or the one that a citation or a match stands for, as RGB."""
@@ -285,8 +332,8 @@ class Video:
     def clip(self, start: Time, end: Time, path: str | Path, overwrite: bool = False) -> Path:
         return export_clip(self.source, parse_time(start), parse_time(end), Path(path), overwrite)
 
-    def _view(self, at: Time | None, quick: bool) -> View:
-        run = self._run(at)
+    def _view(self, at: Time | None, quick: bool, wait: bool = True) -> View:
+        run = replace(self._run(at), patient=wait)
         self._watched.catch_up(run, quick)
         return view_at(run, min(run.until, self.duration))
 
@@ -301,3 +348,15 @@ class Video:
             on_progress=on_progress or self._library.on_progress or (lambda _: None),
             stop=stop or threading.Event(),
         )
+
+
+def _start_of(what: str, start: Time, end: Time | None) -> float:
+    if end is not None and parse_time(start) >= parse_time(end):
+        raise InputError(f"The {what} must start before it ends.")
+    return parse_time(start)
+
+
+def _rest(first: float, end: float) -> Span:
+    if first >= end > 0:
+        raise InputError(f"The video ends at {clock(end)}.")
+    return Span(first, end)

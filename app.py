@@ -17,6 +17,7 @@ COMMANDS = {
     "ask": "answer one question, with times to check",
     "watch": "build a source's memory, or bring it up to date",
     "search": "find the moments that match a text",
+    "transcript": "write out what was said",
     "recap": "tell what happened, in chapters",
     "clip": "cut a stretch out as an MP4 file",
     "alert": "tell when something happens, once each time",
@@ -38,6 +39,8 @@ SETTING_FLAGS: dict[str, dict[str, Any]] = {
     "method": {"metavar": "NAME", "help": "backglance, a paper's method or a baseline"},
     "ablate": {"metavar": "NAME,...", "help": "parts of the method to switch off"},
     "hearing": {"action": argparse.BooleanOptionalAction, "help": "use speech and subtitles"},
+    "language": {"metavar": "CODE", "help": "of the speech, such as en (default: detected)"},
+    "vocabulary": {"metavar": "WORD,...", "help": "names and terms to expect in the speech"},
     "start": {"metavar": "WHEN", "help": "the date and time at which the recording began"},
     "realtime": {
         "action": argparse.BooleanOptionalAction,

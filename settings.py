@@ -40,6 +40,8 @@ class Settings(BaseSettings):
     method: Annotated[str, AnyCase] = "backglance"
     ablate: Annotated[str, AnyCase] = ""
     hearing: bool = True
+    language: Annotated[str | None, AnyCase] = None  # Of the speech; by default it is detected.
+    vocabulary: str = Field(default="", max_length=600)  # Names and terms to expect in it.
 
     realtime: bool = False  # Play a file at real speed, as a live source.
     start: str | None = None  # When a recording began, in words or as a date.
@@ -49,6 +51,7 @@ class Settings(BaseSettings):
     image_embedder: str = "google/siglip-base-patch16-224"
     text_embedder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     speech_model: str = "openai/whisper-base"
+    reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
     detector: str = "google/owlvit-base-patch32"
 
 

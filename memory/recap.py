@@ -1,15 +1,18 @@
 """What happened in a range: chapters of events that cover all of it."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Literal
 
 from pydantic import BaseModel
 
 from backglance.memory.records import Record, Span
-from backglance.memory.scenes import chapters
+from backglance.memory.scenes import SuperEvent, chapters
 from backglance.memory.segmenters import IDLE
+from backglance.memory.slides import Point
+from backglance.memory.topics import SEAM, Topic
 from backglance.memory.view import View
-from backglance.memory.words import shorten
+from backglance.memory.words import clipped
 
 TITLE, QUOTE = 90, 140
 
@@ -28,16 +31,51 @@ class Chapter(BaseModel):
     end: float
     title: str
     events: list[Event]
+    picture: float | None = None  # The time of its slide, fully built.
+    points: list[Point] = []
 
 
-def recap(view: View, span: Span) -> list[Chapter]:
+def recap(view: View, span: Span, topics: Sequence[Topic] = ()) -> list[Chapter]:
+    """A chapter for each topic of a talk, and the rest by what the picture shows."""
+    found: list[Chapter] = []
+    scenes, reached = chapters(view), span.start
+    topics = [topic for topic in topics if not view.unseen(topic.span)]
+    for number, topic in enumerate(topics, 1):
+        following = topics[number].span.start if number < len(topics) else view.at
+        seam = Span(topic.span.end, following)
+        end = following if following - seam.start < SEAM and not view.unseen(seam) else seam.start
+        part = Span(max(topic.span.start, reached), min(end, span.end))
+        if part.start < part.end:
+            found += [*_pictured(view, Span(reached, part.start), scenes), _worded(topic, part)]
+            reached = part.end
+    return found + _pictured(view, Span(reached, span.end), scenes)
+
+
+def _worded(topic: Topic, span: Span) -> Chapter:
+    """Each key sentence is an event, which lasts until the next."""
+    told: dict[float, str] = {}
+    for key in topic.keys:
+        if key.end > span.start and (time := max(key.start, span.start)) < span.end:
+            text = f"“{key.text}”" if key.layer == "speech" else key.text
+            told[time] = f"{told.get(time, '')} {text}".strip()
+    told = {span.start: topic.title} | told
+    events = [
+        Event(start=start, end=end, kind="event", text=told[start])
+        for start, end in pairwise([*told, span.end])
+    ]
+    shown = {"picture": topic.slide.picture, "points": topic.slide.points} if topic.slide else {}
+    chapter = Chapter(start=span.start, end=span.end, title=topic.title, events=events)
+    return chapter.model_copy(update=shown)
+
+
+def _pictured(view: View, span: Span, scenes: Sequence[SuperEvent]) -> list[Chapter]:
     found = []
-    for chapter, episodes in chapters(view):
+    for chapter, episodes in scenes:
         part = Span(max(chapter.start, span.start), min(chapter.end, span.end))
         if part.start < part.end:
             events = list(_events(view, part, episodes))
             told = max(events, key=lambda event: (event.kind == "event", event.end - event.start))
-            title = shorten(told.text.split(". ")[0].rstrip("."), TITLE)
+            title = clipped(told.text.split(". ")[0].rstrip("."), TITLE)
             found.append(Chapter(start=part.start, end=part.end, title=title, events=events))
     return found
 
@@ -66,7 +104,7 @@ def _told(view: View, part: Span, episode: Record | None, idle: bool) -> tuple[K
         return "not_watched", f"Not watched: {gaps[0].reason}"
     speech = view["speech"]
     said = " ".join(line.text for line in speech.records(speech.starting(part.start, part.end)[:4]))
-    quote = f" Said: “{shorten(said, QUOTE)}”" if said else ""
+    quote = f" Said: “{clipped(said, QUOTE)}”" if said else ""
     if idle:
         return "event" if said else "idle", f"The picture does not change.{quote}"
     if episode:

@@ -71,3 +71,9 @@ def first_few(lines: list[str], most: int, things: str) -> list[str]:
 def shorten(text: str, limit: int) -> str:
     text = " ".join(text.split())
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def clipped(text: str, limit: int) -> str:
+    """As `shorten`, but never in the middle of a word."""
+    short = shorten(text, limit + 1)
+    return f"{short.rpartition(' ')[0]}…" if short.endswith("…") and " " in short else short

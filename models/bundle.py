@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from backglance.models.detector import Detector
 from backglance.models.embedders import ImageEmbedder, TextEmbedder
 from backglance.models.ocr import TextReader
+from backglance.models.reranker import Reranker
 from backglance.models.speech import Listener
 from backglance.settings import Settings
 
@@ -45,7 +46,12 @@ class Models:
 
     @property
     def speech(self) -> Listener:
-        return self._once("speech", lambda: Listener(self._settings.speech_model))
+        given = self._settings.speech_model, self._settings.language, self._settings.vocabulary
+        return self._once("speech", lambda: Listener(*given))
+
+    @property
+    def reranker(self) -> Reranker:
+        return self._once("reranker", lambda: Reranker(self._settings.reranker))
 
     @property
     def detector(self) -> Detector:

@@ -36,8 +36,8 @@ _SENTENCE_END = re.compile(
 
 
 class Listener:
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, language: str | None = None, vocabulary: str = "") -> None:
+        self.name, self._language, self._vocabulary = name, language, vocabulary.strip()
         self._voice_detector = Lazy(_load_voice_detector)
         self._encoder = Lazy(self._load_encoder)
         self._processor = Lazy(lambda: pretrained("AutoProcessor", name))
@@ -88,10 +88,13 @@ class Listener:
                 for one in features.input_features.split(1)
             ]
         encoded = ctranslate2.StorageView.from_array(torch.cat(states).contiguous().numpy())
-        prompts = [["<|startoftranscript|>"] for _ in sounds]
+        # Whisper spells as the text before did, so the expected words pose as that text.
+        expected = processor.tokenizer.tokenize(f" {self._vocabulary}.", split_special_tokens=True)
+        lead = ["<|startofprev|>", *expected[:200]] if self._vocabulary else []
+        prompts = [[*lead, "<|startoftranscript|>"] for _ in sounds]
         if decoder.is_multilingual:
-            for prompt, languages in zip(prompts, decoder.detect_language(encoded), strict=True):
-                prompt += [languages[0][0], "<|transcribe|>"]
+            for prompt, language in zip(prompts, self._languages(encoded), strict=True):
+                prompt += [language, "<|transcribe|>"]
         results = decoder.generate(
             encoded,
             prompts,
@@ -105,6 +108,16 @@ class Listener:
             else processor.tokenizer.decode(result.sequences_ids[0], decode_with_timestamps=True)
             for result in results
         ]
+
+    def _languages(self, encoded: Any) -> list[str]:
+        if not self._language:
+            return [ranked[0][0] for ranked in self._decoder().detect_language(encoded)]
+        from transformers.models.whisper.tokenization_whisper import LANGUAGES, TO_LANGUAGE_CODE
+
+        code = TO_LANGUAGE_CODE.get(self._language, self._language)
+        if code not in LANGUAGES:
+            raise InputError(f"Unknown language {code!r}. Give a code such as en, de or zh.")
+        return [f"<|{code}|>"] * encoded.shape[0]
 
     def _load_encoder(self) -> Any:
         if pretrained("AutoConfig", self.name).model_type != "whisper":

@@ -42,3 +42,9 @@ def clock(seconds: float) -> str:
 
 def times_of(start: float, end: float) -> str:
     return clock(start) if clock(start) == clock(end) else f"{clock(start)} to {clock(end)}"
+
+
+def stamp(time: float) -> str:
+    """As WebVTT writes a time."""
+    seconds, thousandths = divmod(round(time * 1000), 1000)
+    return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}.{thousandths:03}"

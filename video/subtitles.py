@@ -3,7 +3,7 @@
 import html
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import av
@@ -18,6 +18,8 @@ from backglance.video.media import Media
 MAX_SUBTITLE_BYTES = 20_000_000
 _LABELS_AND_SUFFIX = r"((?:\.[a-z]{2,}(?:[-_]\w+)?)*)\.(?:srt|vtt|ass|ssa)"
 _VTT_CUE = re.compile(r"^.*-->.*(?:\n.+)*", re.MULTILINE)
+_VOICE = re.compile(r"<v(?:\.[^\s>]*)?[ \t]+([^>\n]+)>")
+_NAMED = re.compile(r"([^\W\d][\w.'’-]*(?: [\w.'’()-]+){0,3}): (.+)")
 _KARAOKE_TIME = re.compile(r"<[\d:.]+>")
 
 
@@ -26,19 +28,28 @@ class Cue:
     start: float
     end: float
     text: str
+    speaker: str | None = field(default=None, repr=False)  # Stored speech is keyed by the repr.
 
 
 def read_subtitles(media: Media, offset: float = 0.0) -> list[Cue]:
     sidecar = _find_sidecar(media.path)
     events = _from_file(sidecar) if sidecar else _from_track(media)
-    return sorted(_cues(events, offset), key=lambda cue: cue.start)
+    cues = sorted(_cues(events, offset), key=lambda cue: cue.start)
+    # One "Note: ..." is no speaker, but meeting tools begin every line with a name.
+    named = [None if cue.speaker else _NAMED.fullmatch(cue.text) for cue in cues]
+    if sum(map(bool, named)) <= max(len(cues) / 2, 1):
+        return cues
+    return [
+        replace(c, speaker=n[1], text=n[2]) if n else c for c, n in zip(cues, named, strict=True)
+    ]
 
 
 def _cues(events: Iterable[pysubs2.SSAEvent], offset: float) -> Iterator[Cue]:
     for event in events:
         text = " ".join(html.unescape(_KARAOKE_TIME.sub("", event.plaintext)).split())
         if text and event.is_text and event.end > 0:
-            yield Cue(offset + max(event.start, 0) / 1000, offset + event.end / 1000, text)
+            start, end = offset + max(event.start, 0) / 1000, offset + event.end / 1000
+            yield Cue(start, end, text, " ".join(html.unescape(event.name).split()) or None)
 
 
 def _find_sidecar(video: Path) -> Path | None:
@@ -60,7 +71,7 @@ def _from_file(path: Path) -> Iterable[pysubs2.SSAEvent]:
         text = path.read_text(encoding="utf-8-sig")
         if text.startswith("WEBVTT"):
             # pysubs2 would take notes and cue names for part of the line before them.
-            return pysubs2.SSAFile.from_string("\n\n".join(_VTT_CUE.findall(text)), "vtt")
+            return [event for cue in _VTT_CUE.findall(text) for event in _from_vtt(cue)]
         return pysubs2.SSAFile.from_string(text) if text.strip() else []
     except UnicodeDecodeError as error:
         raise InputError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from error
@@ -68,6 +79,12 @@ def _from_file(path: Path) -> Iterable[pysubs2.SSAEvent]:
         raise InputError(f"{path.name} cannot be read: {error.strerror}.") from error
     except (pysubs2.Pysubs2Error, ValueError) as error:
         raise InputError(f"{path.name} is not valid SRT, VTT or ASS subtitles.") from error
+
+
+def _from_vtt(cue: str) -> Iterator[pysubs2.SSAEvent]:
+    for event in pysubs2.SSAFile.from_string(cue, "vtt"):
+        event.name = " and ".join(dict.fromkeys(_VOICE.findall(cue)))
+        yield event
 
 
 def _from_track(media: Media) -> Iterator[pysubs2.SSAEvent]:
@@ -98,8 +115,9 @@ def _from_track(media: Media) -> Iterator[pysubs2.SSAEvent]:
                 continue  # One damaged line should not cost the rest.
             for line in lines:
                 if isinstance(line, AssSubtitle):
-                    text = line.ass.decode(errors="replace").split(",", 8)[-1]
-                    yield pysubs2.SSAEvent(round(start * 1000), round(end * 1000), text)
+                    fields = line.ass.decode(errors="replace").split(",", 8)
+                    times, name = (round(start * 1000), round(end * 1000)), "".join(fields[3:4])
+                    yield pysubs2.SSAEvent(*times, fields[-1], name=name)
 
 
 def _check_size(path: Path, size: int) -> None:

@@ -39,6 +39,7 @@ class WatchRun:
     models: Models
     config: WatchConfig
     hearing: bool = True
+    patient: bool = True  # Whether to wait for the pictures, and for other writers.
     until: float = math.inf
     on_progress: Callable[[Progress], None] = lambda _: None
     stop: threading.Event = field(default_factory=threading.Event)

@@ -53,11 +53,14 @@ class WatchSetup:
             return self._memories[key]
 
     def speech_key(self, source: Source) -> str:
-        """Speech is heard afresh when the speech model, or a file's subtitles, change."""
+        """Speech is heard afresh when its settings, or a file's subtitles, change."""
         if not self.settings.hearing:
             return "none"
         subtitles = [] if source.growing else source.subtitles()
-        return _digest(repr((subtitles or self.settings.speech_model,)))
+        hints = [self.settings.language, self.settings.vocabulary]
+        hints = [cue.speaker for cue in subtitles] or hints
+        # Without hints the key is the one that older stores have.
+        return _digest(repr((subtitles or self.settings.speech_model, *hints * any(hints))))
 
     def drop_memories(self) -> None:
         with self._lock:

@@ -72,9 +72,20 @@ class WatchedSource:
             return self.refresh()
         self._update_card()
         try:
-            watcher.glance_at(run) if quick else watcher.watch(run, retry)
+            if run.patient:
+                watcher.glance_at(run) if quick else watcher.watch(run, retry)
+            elif config.glance:
+                watcher.listen(run)
         finally:
             self._update_card()
+
+    def listen(self, run: WatchRun) -> None:
+        """Bring the speech up to the run's time, and nothing else."""
+        if self.gone or self.source.live:
+            self.refresh()
+        else:
+            self._update_card()
+            watcher.listen(run)
 
     def follow(self, run: WatchRun, quick: bool = False) -> Generator[float]:
         """Record and watch a live source, yielding its present as that moves on."""

@@ -15,7 +15,7 @@ from backglance.models.detached import detached
 from backglance.video.clock import clock
 from backglance.video.source import Gap, Source
 from backglance.watch.glance.pictures import glance, merged
-from backglance.watch.glance.speech import hear, open_speech
+from backglance.watch.glance.speech import hear, hears_first, open_speech
 from backglance.watch.notes.cost import expected_cost
 from backglance.watch.notes.merging import grow_forest, unmerged
 from backglance.watch.notes.taker import failed_notes, fill_gaps, open_episode, take_notes
@@ -27,13 +27,21 @@ LONG_WATCH = 300.0
 MERGE_GRACE = 2.0  # Seconds that a question gives the forest to catch up.
 
 
+def listen(run: WatchRun) -> None:
+    """The words alone. An impatient run leaves them to whoever is at work on them already."""
+    run.memory.refresh()
+    if run.patient and not hears_first(run):
+        _write(run, "glance", glance, lambda: run.caught_up("glance"))
+    if run.hearing:
+        _write(run, "speech", hear, lambda: run.caught_up("speech"))
+
+
 def glance_at(run: WatchRun) -> None:
-    """Everything that needs no language model."""
+    """Everything that needs no language model. Speech comes first, since it is cheap."""
     run.memory.refresh()
     if run.config.glance:
+        listen(run)
         _write(run, "glance", glance, lambda: run.caught_up("glance"))
-        if run.hearing:
-            _write(run, "speech", hear, lambda: run.caught_up("speech"))
 
 
 def watch(run: WatchRun, retry: bool = True) -> None:
@@ -96,7 +104,10 @@ def view_at(run: WatchRun, at: float, since: float = 0.0, written: Written | Non
     seen = view.written["glance"]
     if not run.config.glance:
         return view.including(open_episode(run, view))
-    behind = [Gap(max(seen, 0.0), at, "the watch has not got this far")] if seen + 1 < at else []
+    reason, heard = "the watch has not got this far", min(view.written["speech"], at)
+    if heard > seen + 1 and len(view["speech"]):
+        reason += f" in the pictures; the speech is known up to {clock(heard)}"
+    behind = [Gap(max(seen, 0.0), at, reason)] if seen + 1 < at else []
     return view.including(open_speech(run, view) + open_episode(run, view), behind)
 
 
@@ -146,6 +157,8 @@ def _write(
                     work(run)
                 return
         run.memory.refresh()
+        if not run.patient:
+            return
         run.advanced(writer, run.memory.mark(writer).through)
 
 

@@ -33,6 +33,8 @@ SPEAKING = (
     r"says?|said|saying|tells?|told|mention\w*|speak\w*|spoken?|talk\w* about|hear\w*|explain\w*"
     r"|recommend\w*|suggest\w*|narrat\w+|asks?|asked|according to"
 )
+# "Where" before one of these asks for a place in the video.
+PRESENTING = r"open|launch|run|install|click|type|show|introduce|define|cover|discuss|demonstrate"
 SURFACES = (
     r"signs?|captions?|text|labels?|slides?|screen|card|banner|title|board|page|button|poster"
     r"|notice|message"
@@ -49,9 +51,11 @@ KINDS: list[tuple[EvidenceKind, str]] = [
         rf"^(?:summar\w+|recap|tl;?dr|describe th\w+ {FILM})|\bmain (?:idea|topic|point)\b",
     ),
     ("summary", rf"^what(?:'?s| is| was) (?:this|it|(?:the|this) {FILM})(?: all)? about$"),
+    ("summary", r"^(?:what|which|list)\b.*\b(?:topics|key points|takeaways)\b"),
     ("summary", r"^what (?:has )?happen(?:ed|s)(?: so far)?$"),
     ("when", r"^(?:when|at what (?:time|point|moment)|what time (?:does|did|do)|find|show me)\b"),
     ("when", rf"^how long {AUXILIARY} (?!.*\b(?:{SPEAKING})\b)"),
+    ("when", rf"^where (?:does|do|did) (?:the )?\w+ (?:{PRESENTING}|{SPEAKING}) "),
     ("times", r"\bhow (?:many (?:\w+ )?(?:times|rounds|reps|repetitions|laps|sets)|often)\b"),
     ("count", rf"^(?:how many|count )(?!.*\b(?:{SPEAKING})\b)"),
     ("order", r"\b(?:what|which|the) (?:order|sequence)\b|\bbefore or after\b"),

@@ -6,6 +6,7 @@ import av
 import numpy as np
 import pytest
 
+from backglance.errors import InputError
 from backglance.models.speech import RATE, Listener, parse_segments, sentences
 from backglance.settings import Settings
 from backglance.video.source import Cue
@@ -96,3 +97,16 @@ def test_each_sound_is_written_in_its_own_language_at_its_own_times(listener):
     assert nothing == []
     assert "Morgen" in other[0].text
     assert other[-1].end <= len(german) / RATE
+
+
+@pytest.mark.real_model
+def test_expected_words_and_a_fixed_language_steer_the_spelling(listener):
+    sound = say("Please send the report to Kathryn Smyth.")
+
+    def heard(**hints):
+        return " ".join(cue.text for cue in Listener(listener.name, **hints).transcribe([sound])[0])
+
+    assert "Kathryn Smyth" not in heard(language="english")
+    assert "Kathryn Smyth" in heard(language="en", vocabulary="Kathryn Smyth")
+    with pytest.raises(InputError, match="Unknown language"):
+        heard(language="elvish")

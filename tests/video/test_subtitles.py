@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+from dataclasses import replace
 
 import pytest
 
@@ -58,7 +59,8 @@ def video(tmp_path):
 )
 def test_sidecars_give_the_same_cues(video, name, text, encoding, newline):
     video.with_name(name).write_text(text, encoding=encoding, newline=newline)
-    assert open_source(video).subtitles() == CUES
+    first = replace(CUES[0], speaker="Ann" if text is VTT else None)
+    assert open_source(video).subtitles() == [first, CUES[1]]
 
 
 @pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs the ffmpeg command")

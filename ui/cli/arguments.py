@@ -17,5 +17,10 @@ def add_time(parser: argparse.ArgumentParser, name: str, help: str, **more: str)
     parser.add_argument(name, metavar=metavar, type=parse_time, help=help, **more)  # type: ignore[arg-type]
 
 
+def add_no_wait(parser: argparse.ArgumentParser) -> None:
+    help = "use the speech and what is in memory by now, without waiting for the pictures"
+    parser.add_argument("--no-wait", dest="wait", action="store_false", help=help)
+
+
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from backglance.ui.cli.answers import answer_lines, step_lines
-from backglance.ui.cli.arguments import add_json, add_source, add_time
+from backglance.ui.cli.arguments import add_json, add_no_wait, add_source, add_time
 from backglance.ui.cli.saving import make_folder, save_citations
 from backglance.ui.cli.terminal import open_video, show, show_json, status, tell
 
@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_time(parser, "--since", "look at nothing before this time")
     add("--option", metavar="TEXT", action="append", help="a multiple-choice option; repeat it")
     add("--quick", action="store_true", help="answer after the glance, without observing")
+    add_no_wait(parser)
     add("--trace", action="store_true", help="show each step, on stderr or in the JSON")
     add("--save", metavar="DIR", help="write the cited frames and clips here")
     add_json(parser)
@@ -35,6 +36,7 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
             args.option,
             since=args.since or 0.0,
             quick=args.quick,
+            wait=args.wait,
             on_step=step_display(args.trace and not args.json),
         )
         show_answer(video, answer, args.json, args.trace)

@@ -1,4 +1,4 @@
-"""`backglance chat`: a conversation that opens after the glance, while observation goes on."""
+"""`backglance chat`: a conversation that opens as soon as it can, while watching goes on."""
 
 import argparse
 import sys
@@ -16,6 +16,9 @@ from backglance.video.clock import clock
 if TYPE_CHECKING:
     from backglance.api import Progress, Video
 
+OPENING = 30.0
+DONE = {"speech": "heard", "glance": "glanced at", "notes": "observed"}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source(parser)
@@ -26,12 +29,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
     with open_video(args.source, overrides) as video:
-        if not video.source.live:  # A live source's glance never ends.
+        # A person can begin with the opening words. A script gets answers that do not vary.
+        early = sys.stdin.isatty() and not video.source.live and _opens_with_words(video)
+        if not early and not video.source.live:  # A live source's glance never ends.
             video.watch(quick=True)
+        conversation = Conversation(video, args.at, args.trace, args.json)
+        conversation.waits = not early
         length = "live" if video.source.live else clock(video.duration)
         tell(f"{video.source.name} ({length}) is ready. Ask a question, or type /help.")
         with BackgroundWatch(video) as observation:
-            return _converse(Conversation(video, args.at, args.trace, args.json), observation)
+            return _converse(conversation, observation)
+
+
+def _opens_with_words(video: "Video") -> bool:
+    return bool(video.source.duration and video.transcript(end=OPENING, quiet=True))
 
 
 class BackgroundWatch:
@@ -40,7 +51,7 @@ class BackgroundWatch:
     def __init__(self, video: "Video") -> None:
         self._video, self._stop = video, threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
-        self._reached = 0.0
+        self._stage, self._reached = "notes", 0.0
         self._ending: str | None = None
 
     def __enter__(self) -> Self:
@@ -58,7 +69,7 @@ class BackgroundWatch:
         """How far it has got, while it is going on."""
         if not self._thread.is_alive():
             return ""
-        return f"observed {clock(self._reached)} of {clock(self._video.duration)}"
+        return f"{DONE[self._stage]} {clock(self._reached)} of {clock(self._video.duration)}"
 
     def tell_ending(self) -> None:
         if ending := self._ending:
@@ -78,8 +89,8 @@ class BackgroundWatch:
             self._ending = f"Observation stopped: {error}"
 
     def _note(self, progress: "Progress") -> None:
-        if progress.stage == "notes":
-            self._reached = progress.done
+        if progress.stage in DONE:
+            self._stage, self._reached = progress.stage, progress.done
 
 
 def _converse(conversation: Conversation, observation: BackgroundWatch) -> int:

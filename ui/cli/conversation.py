@@ -34,6 +34,7 @@ HELP = """\
 
 class Conversation:
     def __init__(self, video: "Video", at: float | None, trace: bool, as_json: bool) -> None:
+        self.waits = True  # For the glance, before each answer.
         self.video, self.at, self.trace, self.as_json = video, at, trace, as_json
         self.going = True
         self._thread = uuid.uuid4().hex
@@ -71,7 +72,13 @@ class Conversation:
         status("Thinking")
         on_step = step_display(self.trace and not self.as_json)
         answer = self.video.ask(
-            question, self.at, options, thread=self._thread, quick=True, on_step=on_step
+            question,
+            self.at,
+            options,
+            thread=self._thread,
+            quick=True,
+            wait=self.waits,
+            on_step=on_step,
         )
         self._turns.append((question, answer))
         show_answer(self.video, answer, self.as_json, self.trace)

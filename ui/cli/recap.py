@@ -4,17 +4,19 @@ import argparse
 import html
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from backglance.errors import InputError
 from backglance.ui.cli.answers import span
 from backglance.ui.cli.arguments import add_json, add_source, add_time
 from backglance.ui.cli.terminal import open_video, plain, show, tell
+from backglance.video.clock import clock, stamp
 
 if TYPE_CHECKING:
-    from backglance.api import Chapter
+    from backglance.api import Chapter, Event, Video
     from backglance.video.source import Source
 
 # Markdown's own signs, and what its common dialects turn into links, formulas or emoji.
@@ -41,7 +43,11 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
         if path:
             _check_target(video.source, path, args.force)
         chapters = video.recap(args.first or 0.0, args.last, quick=args.quick)
-    lines = [plain(line) for line in FORMATS[form or "text"](chapters)]
+        if path and form == "markdown":
+            written = as_markdown(chapters, _save_pictures(video, chapters, path, args.force))
+        else:
+            written = FORMATS[form or "text"](chapters)
+    lines = list(map(plain, written))
     if not path:
         show(*lines)
         return 0
@@ -54,26 +60,27 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
 def as_text(chapters: list["Chapter"]) -> Iterator[str]:
     for chapter in chapters:
         yield f"{span(chapter.start, chapter.end)}  {chapter.title}"
-        for event in chapter.events:
+        yield from (f"  {clock(point.time):<11}  - {point.text}" for point in chapter.points)
+        for event in _news(chapter):
             yield f"  {span(event.start, event.end):<11}  {event.text}"
 
 
-def as_markdown(chapters: list["Chapter"]) -> Iterator[str]:
+def as_markdown(chapters: list["Chapter"], pictures: Mapping[float, str] = {}) -> Iterator[str]:
     def escaped(text: str) -> str:
         return MARKUP.sub(r"\\\g<0>", text)
 
     for chapter in chapters:
         yield from (f"## {span(chapter.start, chapter.end)} {escaped(chapter.title)}", "")
-        for event in chapter.events:
+        if chapter.picture is not None and chapter.picture in pictures:
+            yield from (f"![{escaped(chapter.title)}]({quote(pictures[chapter.picture])})", "")
+        yield from (f"> - **{clock(one.time)}** {escaped(one.text)}" for one in chapter.points)
+        yield from [""] * bool(chapter.points)
+        for event in _news(chapter):
             yield f"- **{span(event.start, event.end)}** {escaped(event.text)}"
         yield ""
 
 
 def as_vtt(chapters: list["Chapter"]) -> Iterator[str]:
-    def stamp(time: float) -> str:
-        seconds, thousandths = divmod(round(time * 1000), 1000)
-        return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}.{thousandths:03}"
-
     yield "WEBVTT"
     for event in (event for chapter in chapters for event in chapter.events):
         times = f"{stamp(event.start)} --> {stamp(event.end)}"
@@ -84,7 +91,31 @@ def as_json(chapters: list["Chapter"]) -> Iterator[str]:
     yield json.dumps([chapter.model_dump() for chapter in chapters])
 
 
+FORMATS: dict[str, Callable[[list["Chapter"]], Iterator[str]]]
 FORMATS = {"text": as_text, "markdown": as_markdown, "vtt": as_vtt, "json": as_json}
+
+
+def _news(chapter: "Chapter") -> list["Event"]:
+    """A talk's chapter opens with an event that only repeats its title."""
+    told = [event for event in chapter.events if event.text != chapter.title]
+    return told if told or chapter.picture is not None else chapter.events
+
+
+def _save_pictures(
+    video: "Video", chapters: list["Chapter"], notes: Path, force: bool
+) -> dict[float, str]:
+    """The slides, in a folder beside the notes. Returns where each is, as seen from the notes."""
+    from backglance.video.images import to_jpeg
+
+    links = {}
+    times = [chapter.picture for chapter in chapters if chapter.picture is not None]
+    for time in times if Path(video.source.location).exists() else ():
+        links[time] = f"{notes.stem}-pictures/{stamp(time).replace(':', '-')}.jpg"
+        path = notes.parent / links[time]
+        path.parent.mkdir(exist_ok=True)
+        with path.open("wb" if force else "xb") as file:
+            file.write(to_jpeg(video.frame(time)))
+    return links
 
 
 def _check_target(source: "Source", path: Path, force: bool) -> None:

@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from backglance.ui.cli.answers import evidence_line
-from backglance.ui.cli.arguments import add_json, add_source, add_time
+from backglance.ui.cli.arguments import add_json, add_no_wait, add_source, add_time
 from backglance.ui.cli.terminal import open_video, show, show_json, tell
 from backglance.video.clock import clock
 
@@ -14,12 +14,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("text", metavar="TEXT", help="something seen, written or said")
     add_time(parser, "--at", "search nothing after this time")
     parser.add_argument("--limit", metavar="N", type=int, default=10, help="default: %(default)s")
+    add_no_wait(parser)
     add_json(parser)
 
 
 def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
     with open_video(args.source, overrides) as video:
-        matches = video.search(args.text, args.at, args.limit)
+        matches = video.search(args.text, args.at, args.limit, wait=args.wait)
     if args.json:
         show_json(matches)
         return 0

@@ -123,10 +123,14 @@ def recap(video: TheVideo, start: str = "0", end: str | None = None) -> list[Cha
 
 @router.get("/{id}/search")
 def search(
-    video: TheVideo, text: str, at: str | None = None, limit: Annotated[int, Query(le=200)] = 10
+    video: TheVideo,
+    text: str,
+    at: str | None = None,
+    limit: Annotated[int, Query(le=200)] = 10,
+    wait: bool = True,
 ) -> list[Match]:
     """The best moments for a text, from pixels, screen text, speech and notes."""
-    return video.search(text, at, limit)
+    return video.search(text, at, limit, wait=wait)
 
 
 @router.post("/{id}/ask")

@@ -23,6 +23,7 @@ class NewQuestion(Body):
     options: list[str] | None = None
     thread: str | None = Field(None, description="Questions that share it are one conversation.")
     quick: bool = Field(False, description="Do not wait for the model's observations.")
+    wait: bool = Field(True, description="If false, do not wait for the pictures either.")
 
 
 class Conditions(Body):

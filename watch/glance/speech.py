@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from backglance.video.source import Cue
 from backglance.watch.run import Batcher, WatchRun
 
 WINDOW = 28.0  # Whisper costs the same for any sound up to 30 s.
+HEARD_AFTER = WINDOW + 2  # Seconds after which a sentence is sure to be stored whole.
 BATCH = 4
 
 
@@ -38,6 +40,17 @@ def hear(run: WatchRun) -> None:
         while batch := list(islice(windows, BATCH)):
             written = [_record(cue, w.known_at, n) for w in batch for n, cue in ending_in(w)]
             batcher.add(run.embedded(written + _transcribed(run, batch)), _mark(run, batch[-1]))
+
+
+def hears_first(run: WatchRun) -> bool:
+    """Sound need not wait for the pictures where the source says how long it is."""
+    return not run.source.live and run.source.duration > 0
+
+
+def why_unheard(run: WatchRun) -> str:
+    if not run.hearing:
+        return "hearing is switched off"
+    return "nobody speaks in that time" if run.source.has_sound else "the video has no sound"
 
 
 def open_speech(run: WatchRun, view: View) -> list[Entry]:
@@ -73,7 +86,7 @@ def _said_by(cue: Cue, time: float) -> Cue:
     if cue.end <= time:
         return cue
     spoken = cue.text[: int(len(cue.text) * (time - cue.start) / (cue.end - cue.start)) + 1]
-    return Cue(cue.start, time, spoken.rpartition(" ")[0] if " " in cue.text else spoken)
+    return replace(cue, end=time, text=spoken.rpartition(" ")[0] if " " in cue.text else spoken)
 
 
 def _windows(run: WatchRun, start: float, subtitles: Sequence[Cue]) -> Iterator[Window]:
@@ -81,6 +94,9 @@ def _windows(run: WatchRun, start: float, subtitles: Sequence[Cue]) -> Iterator[
     seen = run.memory.mark("glance")
     ended = seen.ended_at == run.source.duration
     horizon = seen.through if ended else math.floor(min(run.until, seen.through))
+    if not ended and hears_first(run):
+        ended = run.until >= run.source.duration
+        horizon = run.source.duration if ended else math.floor(run.until)
     while (limit := start + WINDOW) <= horizon or ended:
         last = ended and limit >= horizon
         end = limit = min(limit, horizon)
@@ -115,7 +131,9 @@ def _record(cue: Cue, known_at: float, number: int) -> Record:
         start=round(cue.start, 2),
         end=min(round(cue.end, 2), known_at),
         known_at=known_at,
-        text=cue.text,
+        # In the text too, so that searches and models know who spoke.
+        text=f"{cue.speaker}: {cue.text}" if cue.speaker else cue.text,
+        data={"speaker": cue.speaker} if cue.speaker else {},
     )
 
 

@@ -13,6 +13,7 @@ from backglance.graph.small.solvers.looking import exists, look
 from backglance.graph.small.solvers.ordering import order
 from backglance.graph.small.solvers.quoting import said, written
 from backglance.graph.small.solvers.summary import summary
+from backglance.graph.small.solvers.talks import words_first
 from backglance.graph.small.solvers.timing import when
 from backglance.graph.state import Finding
 from backglance.memory.records import Span
@@ -37,5 +38,5 @@ def solver_for(context: NodeContext, contract: Contract) -> Solver | None:
     if not context.method.scans or not context.method.planner:
         return None
     if not context.reader.view["frames"]:  # Sound alone.
-        return said
-    return None if context.watched.gone else SOLVERS[contract.kind]
+        return words_first(said)
+    return None if context.watched.gone else words_first(SOLVERS[contract.kind])

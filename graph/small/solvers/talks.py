@@ -1,0 +1,190 @@
+"""Answers from a talk's own words, quoted whole: a range, a slide, an outline or a passage."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from backglance.graph.context import NodeContext
+from backglance.graph.contract import Contract
+from backglance.graph.small.grammar import FILM, ORDINAL, is_english
+from backglance.graph.small.rules import PRESENTING, SPEAKING, SURFACES
+from backglance.graph.state import Finding
+from backglance.memory.evidence import Evidence, from_record
+from backglance.memory.passages import joined, merged, of_slide, passages
+from backglance.memory.records import Span
+from backglance.memory.slides import Slide, slides
+from backglance.memory.topics import Topic, topics
+from backglance.memory.transcript import spoken_in
+from backglance.memory.words import first_few, terms
+from backglance.video.clock import clock, times_of
+
+Solver = Callable[[NodeContext, Contract, Span], Finding]
+
+# A passage's log-odds: from which it answers, and from which it does so though a picture could.
+FIRM, OVER_PICTURES = -3.5, 3.5
+MOST_SENTENCES, MOST_PARTS, MOST_KEYS = 120, 20, 6
+TALKING = rf"{SPEAKING}|talk\w*|discuss\w*|(?:comes?|came|brings?|brought) up"
+# Words about the asking, which name no subject.
+ASKING = (
+    rf"\b(?:{TALKING}|{FILM}|{ORDINAL}|anything|everything|exactly|speaker|lecture\w*|presenter"
+    r"|slides?|bullets?|points?|list|show\w*|read|written|text|give)\b"
+)
+SEEN = r"\b(?:colou?r|wear\w*|hold\w*|carry\w*|doing|see|seen|visible|happening|appear\w*)\b"
+
+
+def words_first(solver: Solver) -> Solver:
+    """The solver is left what the words do not answer, and every choice among options."""
+
+    def solve(context: NodeContext, contract: Contract, scene: Span) -> Finding:
+        if context.request.options or contract.scope == "future":
+            return solver(context, contract, scene)
+        span = (
+            scene if contract.scope == "now" or contract.setting else context.asked_span(contract)
+        )
+        with context.step("investigate", words=contract.target):
+            quote = _quote(context, contract, span)
+            context.show(quote.evidence if quote else [])
+        if quote and quote.status == "answered":
+            return quote
+        other = solver(context, contract, scene)
+        # A slide fills the picture, so a scan overlooks what is beside it; and a small model
+        # that is left to read one without the answer on it makes the answer up.
+        paged = _fill(_pages(context, span), span)
+        if other.status == "not_found" and contract.kind != "said" and (quote or paged):
+            doubt = {"status": "unsure", "text": f"I could not tell. {other.text}", "count": None}
+            return quote or other.model_copy(update=doubt)
+        return quote if quote and not other.text and (paged or contract.kind == "said") else other
+
+    return solve
+
+
+def _quote(context: NodeContext, contract: Contract, span: Span) -> Finding | None:
+    question = context.request.question.lower()
+    subject = terms(re.sub(ASKING, "", contract.target))
+    if re.search(r"\b(?:slides?|bullets?)\b", question) and (contract.ordinal or not subject):
+        return _slides(context, contract, span)
+    if contract.kind == "summary":
+        return _outline(context, span)
+    if contract.kind == "said" and not subject:
+        return _all_said(context, span)
+    if contract.kind in ("times", "order", "direction") or contract.scope == "now":
+        return None
+    if not is_english(question) or (contract.kind != "said" and re.search(SEEN, question)):
+        return None
+    return _answering(context, contract, span, subject)
+
+
+def _all_said(context: NodeContext, span: Span) -> Finding | None:
+    lines = spoken_in(context.reader.view, span)
+    if not lines:
+        return None
+    piece = joined(lines[:MOST_SENTENCES])
+    rest = f"This is only up to {clock(piece.end)}; `backglance transcript` gives all of it."
+    return Finding(
+        text=_quoted(piece), evidence=[piece], notes=[rest] * (len(lines) > MOST_SENTENCES)
+    )
+
+
+def _slides(context: NodeContext, contract: Contract, span: Span) -> Finding | None:
+    every, question = _pages(context, span), context.request.question.lower()
+    if not every or abs(contract.ordinal) > len(every):
+        return None
+    chosen, notes = every, []
+    if contract.ordinal:
+        chosen = [every[contract.ordinal - (contract.ordinal > 0)]]
+    elif "slides" not in question and len(every) > 1:
+        chosen = [max(every, key=lambda one: min(one.end, span.end) - max(one.start, span.start))]
+        notes = [f"This is the longest shown of {len(every)} slides."]
+    shown = list(map(of_slide, chosen))
+    count = len(shown) if contract.counts and "slides" in question else None
+    lines = [f"{count} in all."] * bool(count) + first_few(
+        [*map(_quoted, shown)], MOST_PARTS, "slides"
+    )
+    return Finding(text="\n".join(lines), evidence=shown[:MOST_PARTS], count=count, notes=notes)
+
+
+def _outline(context: NodeContext, span: Span) -> Finding | None:
+    """Each topic with its slide and its key sentences, if topics fill most of the range."""
+    if not _fill(found := _topics(context, span), span):
+        return None
+    pieces: list[Evidence] = []
+    for topic in found[:: -(-len(found) // MOST_PARTS)]:
+        keys = [key for key in topic.keys if key.end > span.start and key.start < span.end]
+        if topic.slide:  # One that is passed over in silence is only named.
+            minor = not topic.said and any(one.said for one in found)
+            pieces.append(of_slide(topic.slide.model_copy(update={"points": []} if minor else {})))
+        pieces += map(from_record, keys[:: -(-len(found) * len(keys) // MOST_KEYS) or 1])
+    more = [f"These are some of {len(found)} topics; a recap has all."] * (len(found) > MOST_PARTS)
+    return _finding(pieces).model_copy(update={"notes": more}) if pieces else None
+
+
+def _answering(
+    context: NodeContext, contract: Contract, span: Span, subject: list[str]
+) -> Finding | None:
+    """The passages that answer, or else, in a talk, the closest one as a guess."""
+    question, kind = context.request.question.lower(), contract.kind
+    pages = _pages(context, span)
+    told = kind == "said" or bool(re.search(rf"\b(?:{TALKING})\b", question))
+    if told and kind == "when" and (mentions := _mentions(context, span, subject)):
+        return _finding(mentions[-1:] if contract.ordinal < 0 else mentions)
+    ranked = passages(context.reader, question, span, pages)
+    if kind == "written" and re.search(rf"\b(?:{SURFACES})\b", question):
+        ranked = [one for one in ranked if not one.lines]
+    if not ranked:
+        return None
+    shown = kind == "when" and re.search(rf"\b(?:{PRESENTING})\b", question)
+    pictured = kind in ("when", "exists", "count") or re.match(
+        r"where(?:'s| is| are) the", question
+    )
+    least = OVER_PICTURES if pictured and not (told or shown) else FIRM
+    if (best := ranked[0]).score >= least:
+        if kind == "when" and best.lines:
+            fits = context.models.reranker.scores(question, [line.text for line in best.lines])
+            return _finding([joined([best.lines[fits.index(max(fits))]])])
+        # All that is said about a thing is wanted; of an answer, only what is as good.
+        most, margin = (4, 4.0) if re.search(r"\babout\b", question) else (2, 1.0)
+        return _finding(merged([p for p in ranked[:most] if p.score >= best.score - margin]))
+    if least > FIRM or not (told or _fill(_topics(context, span), span)):
+        return None
+    text = f"I found no clear answer. The closest: {_quoted(best.evidence)}"
+    return Finding(text=text, evidence=[best.evidence], status="unsure")
+
+
+def _mentions(context: NodeContext, span: Span, subject: list[str]) -> list[Evidence]:
+    """The sentences with all of the subject's words, or longer kin: "tamp" finds "tamper"."""
+    return [
+        from_record(line)
+        for line in spoken_in(context.reader.view, span)
+        if subject and all(_has_kin(term, terms(line.text)) for term in subject)
+    ]
+
+
+def _has_kin(term: str, others: list[str]) -> bool:
+    return term in others or (len(term) > 3 and any(one.startswith(term) for one in others))
+
+
+def _pages(context: NodeContext, span: Span) -> list[Slide]:
+    return [
+        slide
+        for slide in slides(context.reader.view)
+        if any(one.start <= span.end and one.end > span.start for one in [slide, *slide.again])
+    ]
+
+
+def _topics(context: NodeContext, span: Span) -> list[Topic]:
+    return [t for t in topics(context.reader.view) if t.start < span.end and t.end > span.start]
+
+
+def _fill(parts: Sequence[Slide | Topic], span: Span) -> bool:
+    """Whether they take up most of the span."""
+    lengths = (max(min(one.end, span.end) - max(one.start, span.start), 0) for one in parts)
+    return 2 * sum(lengths) > span.end - span.start
+
+
+def _finding(pieces: list[Evidence]) -> Finding:
+    lines = first_few(list(map(_quoted, pieces)), 2 * MOST_PARTS, "places")
+    return Finding(text="\n".join(lines), evidence=pieces[: 2 * MOST_PARTS])
+
+
+def _quoted(piece: Evidence) -> str:
+    source = "Said" if piece.kind == "speech" else "On screen"
+    return f"{source} at {times_of(piece.start, piece.end)}: “{piece.text}”"

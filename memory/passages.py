@@ -1,0 +1,81 @@
+"""Passages: a few sentences in a row, or a slide, ranked by how well they answer a question."""
+
+from typing import NamedTuple
+
+from backglance.memory.evidence import Evidence
+from backglance.memory.reader import MemoryReader
+from backglance.memory.records import Record, Span
+from backglance.memory.slides import Slide
+from backglance.memory.topics import PAUSE
+from backglance.memory.words import overlap
+
+SEEDS, SLIDES, POINTS = 10, 5, 6  # What the reranker is given, whatever the video's length.
+LETTERS = 240  # A passage takes in sentences until it is this long.
+SEARCH_WEIGHT = 4.0  # The reranker misses paraphrases that the search finds.
+
+
+class Passage(NamedTuple):
+    evidence: Evidence
+    lines: list[Record]  # Its sentences, if it was said.
+    score: float  # The log-odds that it answers.
+
+
+def passages(reader: MemoryReader, question: str, span: Span, slides: list[Slide]) -> list[Passage]:
+    """The best first."""
+    speech, screen = reader.view["speech"], reader.view["screen_text"]
+    query = reader.query(question)
+    said, written = query.relevance("speech"), query.relevance("screen_text")
+    inside = speech.within(span).tolist()
+    seeds = sorted(inside, key=lambda place: -said[place])[:SEEDS]
+
+    def score(fit: float, *texts: str) -> float:
+        return max(reader.models.reranker.scores(question, texts)) + SEARCH_WEIGHT * float(fit)
+
+    found = []
+    for first in sorted({max(seed - back, inside[0]) for seed in seeds for back in (0, 1)}):
+        lines = _run_from(speech.records(range(first, min(first + 8, inside[-1] + 1))))
+        piece, fit = joined(lines), said[first : first + len(lines)].max()
+        found.append(Passage(piece, lines, score(fit, piece.text)))
+    fits = [(written[screen.within(Span(s.start, s.end))].max(), s) for s in slides]
+    for fit, slide in sorted(fits, key=lambda one: -one[0])[:SLIDES]:
+        # One point that answers is lost among the rest, so the likeliest are also read alone.
+        points = sorted((p.text for p in slide.points), key=lambda p: -overlap(p, question))
+        piece = of_slide(slide)
+        found.append(Passage(piece, [], score(fit, piece.text, *points[:POINTS])))
+    return sorted(found, key=lambda one: -one.score)
+
+
+def merged(found: list[Passage]) -> list[Evidence]:
+    """In the same order, with those that share a sentence made one."""
+    groups: list[Passage] = []
+    for one in found:
+        touching = [old for old in groups if any(line in old.lines for line in one.lines)]
+        if not touching:
+            groups.append(one)
+            continue
+        shared = {line.id: line for old in [*touching, one] for line in old.lines}
+        lines = sorted(shared.values(), key=lambda line: line.start)
+        groups[groups.index(touching[0])] = Passage(joined(lines), lines, touching[0].score)
+        groups = [old for old in groups if old not in touching[1:]]
+    return [group.evidence for group in groups]
+
+
+def joined(lines: list[Record]) -> Evidence:
+    text = " ".join(line.text for line in lines)
+    return Evidence(kind="speech", start=lines[0].start, end=lines[-1].end, text=text)
+
+
+def of_slide(slide: Slide) -> Evidence:
+    text = "\n".join([slide.title, *(f"- {point.text}" for point in slide.points)])
+    return Evidence(
+        kind="screen_text", start=slide.start, end=slide.end, time=slide.picture, text=text
+    )
+
+
+def _run_from(lines: list[Record]) -> list[Record]:
+    run = lines[:1]
+    for line in lines[1:]:
+        if sum(len(one.text) for one in run) >= LETTERS or line.start - run[-1].end > PAUSE:
+            break
+        run.append(line)
+    return run

@@ -1,0 +1,73 @@
+import pytest
+
+from support.stories import cycle, library, replying, requests_of, sentences, story, view_of
+from support.talks import write_subtitles
+
+BEES = [f"Bees carry pollen to the hive in season {n}." for n in range(12)]
+BREAD = [f"Bread dough needs yeast and salt for loaf {n}." for n in range(12)]
+BREAD[6] = "The oven must reach 230 degrees."
+
+
+@pytest.fixture(scope="module")
+def talk(tmp_path_factory):
+    path = story(tmp_path_factory.mktemp("talk") / "talk.mp4", cycle(20))
+    write_subtitles(path, BEES + BREAD)
+    return path
+
+
+@pytest.fixture
+def video(talk):
+    return library(profile="small", home=talk.parent / "home").open(talk)
+
+
+def test_a_range_is_quoted_whole(video):
+    answer = video.ask("What is said between 0:10 and 0:39?")
+    assert [line for line in BEES if line in answer.text] == BEES[2:8]
+
+
+def test_a_passage_answers_but_never_from_the_future(video):
+    answer = video.ask("what must the oven reach?")
+    assert answer.status == "answered" and BREAD[6] in answer.text
+    assert answer.citations[0].start <= 90 < answer.citations[0].end
+    early = video.ask("what must the oven reach?", at=80)
+    assert early.status == "unsure" and "230" not in early.text
+
+
+def test_where_he_says_it_is_a_time(video):
+    answer = video.ask("where does he mention the oven?")
+    assert [cited.start for cited in answer.citations] == [90]
+
+
+def test_chapters_follow_the_topic_and_quote(video):
+    bees, bread = video.recap()
+    assert (bees.start, bees.end, bread.start, bread.end) == (0, 60, 60, 120)
+    assert "Bees" in bees.title and "Bread" in bread.title
+    assert all(event.text.strip("“”") in BREAD for event in bread.events)
+
+
+def test_a_capable_model_writes_the_notes_and_code_times_them(talk):
+    notes = {
+        "title": "In brief",
+        "notes": [{"line": 3, "text": "Mine."}, {"line": 99, "text": "End."}],
+    }
+    video = library(replying(TalkNotes=notes)).open(talk)
+    assert video.recap(quick=True)[0].title != "In brief" and not requests_of(video)
+    last = video.recap()[-1]
+    assert [(e.start, e.text) for e in last.events] == [
+        (60, "In brief"),
+        (70, "Mine."),
+        (115, "End."),
+    ]
+    assert any(f'7. "{BREAD[6]}"' in request.text for request in requests_of(video, "TalkNotes"))
+
+
+def test_words_can_be_asked_about_before_any_picture(tmp_path):
+    path = story(tmp_path / "film.mp4", cycle(7), sound=sentences(42, (13, 15)))
+    video = library(profile="small").open(path)
+    answer = video.ask("what is said between 0:10 and 0:20?", wait=False)
+    assert answer.status == "answered" and "tone3" in answer.text
+    assert any("not got this far in the pictures" in note for note in answer.notes)
+    assert video.search("tone3", wait=False)[0].start == 13
+    assert not len(view_of(video)["frames"])
+    assert video.ask("is there a red square?", wait=False).status != "not_found"
+    assert [shot.start for shot in video.shots()] == [0]
