@@ -10,7 +10,7 @@ PARALLEL := $(BIN)/pytest -n $(WORKERS) --dist worksteal
 override VIDEO := $(value VIDEO)
 export VIDEO FOOTAGE
 
-.PHONY: demo test test-quick test-extras lint studio bench papers speed footage constraints
+.PHONY: demo test test-quick test-extras lint studio bench papers speed cameras footage constraints
 
 demo: .venv/installed
 ifeq ($(VIDEO),)
@@ -58,6 +58,9 @@ papers: footage .venv/installed out/short/questions.jsonl
 
 speed: footage .venv/installed-dev out/reel/questions.jsonl
 	$(BIN)/python tests/benchmarks/speed.py out/reel $(ARGS)
+
+cameras: footage .venv/installed
+	BACKGLANCE_HOME=out/cameras $(BIN)/python tests/benchmarks/cameras.py "$$FOOTAGE" $(ARGS)
 
 footage:
 	@test -f "$$FOOTAGE/make_reel.py" || { echo "The benchmark's footage is not part of this \

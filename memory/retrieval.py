@@ -85,7 +85,7 @@ class Query:
                 meaning = np.clip(table.similarity(self.meaning) - 0.2, 0, None) / 0.8
                 scores = (0.55 * meaning + 0.65 * self.keywords(layer)) * ~table.blank
             else:
-                scores = np.zeros(0)
+                scores = np.zeros(0, np.float32)
             self._relevance[layer] = scores.astype(np.float32)
         return self._relevance[layer]
 

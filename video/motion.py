@@ -18,7 +18,7 @@ def moved(before: Image, after: Image) -> Mask:
     old, new = shrink(before, SIDE), shrink(after, SIDE)
     if old.shape == new.shape:
         shift = np.median(new[::8, ::8].astype(int) - old[::8, ::8], axis=(0, 1))
-        old = cast(Image, cv2.add(old, (*shift.tolist(), 0.0)))  # type: ignore[call-overload]
+        old = cast(Image, cv2.add(old, (*shift.tolist(), 0.0)))
     mask = changed(*(np.ascontiguousarray(image.transpose(2, 0, 1)) for image in (old, new)))
     if mask is None:
         return np.zeros(new.shape[:2], np.bool_)

@@ -128,7 +128,7 @@ def matching(view: View, models: Models, sought: Sought, span: Span) -> list[Tra
 
 def look_fit(view: View, models: Models, track: Track, looks: str) -> float:
     """By how many logits a description fits a track's portrait better than its bare label does."""
-    places = view["crops"].named(track.portrait.record) if track.portrait else []
+    places = view["crops"].named(track.portrait.record if track.portrait else "")
     if not len(places):
         return -float("inf")
     embedder, article = models.image_embedder, "a photo of a"

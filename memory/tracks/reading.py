@@ -117,7 +117,7 @@ def _extend(track: Track, news: TrackUpdate) -> None:
 def link_returns(view: View, tracks: list[Track]) -> None:
     crops, earlier = view["crops"], list[tuple[Track, int]]()
     for track in tracks:
-        places = crops.named(track.portrait.record) if track.portrait else []
+        places = crops.named(track.portrait.record if track.portrait else "")
         if track.label == "person" and len(places):
             gone = [(other, place) for other, place in earlier if other.end < track.start]
             alike = crops.vectors([place for _, place in gone]) @ crops.vectors([places[0]])[0]

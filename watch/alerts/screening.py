@@ -120,7 +120,7 @@ def _best_crop(
     crops = view["crops"]
     found = [
         (float(models.image_embedder.logits(crops.vectors([place]) @ look)[0]), box)
-        for place in np.flatnonzero(crops.known_at == tick)
+        for place in np.flatnonzero(crops.known_at == tick).tolist()
         if not is_masked(view.zones, box := tuple(crops[place].data["box"]))
         and (zone is None or zone.has_standing(box))
     ]
