@@ -298,7 +298,7 @@ class Video:
         found = [topic for topic in topics(view) if topic.span.end > first]
         if self._library.profile == "capable" and not quick:
             found = retold(self._run(), view, found)
-        return recap(view, span, found)
+        return recap(view, span, found, captions=self._library.profile == "capable")
 
     def transcript(
         self, start: Time = 0.0, end: Time | None = None, *, quiet: bool = False

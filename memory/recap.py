@@ -6,15 +6,19 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from backglance.memory.evidence import Evidence
 from backglance.memory.records import Record, Span
 from backglance.memory.scenes import SuperEvent, chapters
 from backglance.memory.segmenters import IDLE
 from backglance.memory.slides import Point
 from backglance.memory.topics import SEAM, Topic
+from backglance.memory.tracks.reading import read_tracks
+from backglance.memory.tracks.story import Happening, happenings
 from backglance.memory.view import View
 from backglance.memory.words import clipped
 
 TITLE, QUOTE = 90, 140
+UNDESCRIBED = "Not described yet."
 
 Kind = Literal["event", "idle", "not_watched"]
 
@@ -24,6 +28,7 @@ class Event(BaseModel):
     end: float
     kind: Kind
     text: str
+    picture: Evidence | None = None  # The thing that it is about, with its box.
 
 
 class Chapter(BaseModel):
@@ -35,8 +40,13 @@ class Chapter(BaseModel):
     points: list[Point] = []
 
 
-def recap(view: View, span: Span, topics: Sequence[Topic] = ()) -> list[Chapter]:
-    """A chapter for each topic of a talk, and the rest by what the picture shows."""
+def recap(
+    view: View, span: Span, topics: Sequence[Topic] = (), captions: bool = True
+) -> list[Chapter]:
+    """A chapter for each topic of a talk, and the rest by what the picture shows.
+
+    Without `captions`, the model's notes are left out wherever tracks tell what happened.
+    """
     found: list[Chapter] = []
     scenes, reached = chapters(view), span.start
     topics = [topic for topic in topics if not view.unseen(topic.span)]
@@ -46,9 +56,12 @@ def recap(view: View, span: Span, topics: Sequence[Topic] = ()) -> list[Chapter]
         end = following if following - seam.start < SEAM and not view.unseen(seam) else seam.start
         part = Span(max(topic.span.start, reached), min(end, span.end))
         if part.start < part.end:
-            found += [*_pictured(view, Span(reached, part.start), scenes), _worded(topic, part)]
+            found += [
+                *_pictured(view, Span(reached, part.start), scenes, captions),
+                _worded(topic, part),
+            ]
             reached = part.end
-    return found + _pictured(view, Span(reached, span.end), scenes)
+    return found + _pictured(view, Span(reached, span.end), scenes, captions)
 
 
 def _worded(topic: Topic, span: Span) -> Chapter:
@@ -68,35 +81,52 @@ def _worded(topic: Topic, span: Span) -> Chapter:
     return chapter.model_copy(update=shown)
 
 
-def _pictured(view: View, span: Span, scenes: Sequence[SuperEvent]) -> list[Chapter]:
+def _pictured(
+    view: View, span: Span, scenes: Sequence[SuperEvent], captions: bool
+) -> list[Chapter]:
     found = []
     for chapter, episodes in scenes:
         part = Span(max(chapter.start, span.start), min(chapter.end, span.end))
         if part.start < part.end:
-            events = list(_events(view, part, episodes))
-            told = max(events, key=lambda event: (event.kind == "event", event.end - event.start))
+            things = happenings(read_tracks(view, part), part)
+            things = [one for one in things if one.time < part.end]
+            events = list(_events(view, part, episodes if captions or not things else [], things))
+            titles = [event for event in events if event.picture and not captions] or events
+            told = max(titles, key=lambda event: (event.kind == "event", event.end - event.start))
             title = clipped(told.text.split(". ")[0].rstrip("."), TITLE)
             found.append(Chapter(start=part.start, end=part.end, title=title, events=events))
     return found
 
 
-def _events(view: View, span: Span, episodes: Sequence[Record]) -> Iterator[Event]:
-    """Cut the span wherever an episode, a still stretch or a gap begins or ends."""
+def _events(
+    view: View, span: Span, episodes: Sequence[Record], things: Sequence[Happening]
+) -> Iterator[Event]:
+    """Cut the span wherever an episode, a still stretch or a gap begins or ends, or a thing acts."""
     gaps, still = view.unseen(span), _still(view, span)
-    described = float(view["episodes"].end.max(initial=0.0))
+    described = float(view["episodes"].end.max(initial=0.0)) if episodes else 0.0
     edges = [edge for gap in gaps for edge in (gap.start, gap.end)]
     inner = [edge for one in still for edge in (one.start, one.end)]
     inner += [*(episode.start for episode in episodes[1:]), described]
     if not episodes:  # Sound alone, or nothing observed yet.
         inner += view["speech"].start[view["speech"].within(span)][1:].tolist()
     edges += [time for time in inner if not view.unseen(Span(time, time))]
+    edges += [one.time for one in things]
+    before = None
     cuts = sorted({span.start, span.end, *(t for t in edges if span.start < t < span.end)})
     for part in map(Span, cuts, cuts[1:]):
         begun = [episode for episode in episodes if episode.start <= part.middle] or episodes
         episode = begun[-1] if begun and part.middle < described else None
         idle = any(one.start <= part.middle < one.end for one in still)
         kind, text = _told(view, part, episode, idle)
-        yield Event(start=part.start, end=part.end, kind=kind, text=text.strip())
+        acting = [one for one in things if one.time == part.start]
+        if things and text == UNDESCRIBED:
+            text = "" if acting else "Nothing comes or goes."
+        elif acting and (kind != "event" or episode is before):
+            text = ""
+        text, before = " ".join([*(one.text for one in acting), text]).strip(), episode
+        picture = acting[0].evidence if acting else None
+        kind = "event" if acting else kind
+        yield Event(start=part.start, end=part.end, kind=kind, text=text, picture=picture)
 
 
 def _told(view: View, part: Span, episode: Record | None, idle: bool) -> tuple[Kind, str]:
@@ -110,7 +140,7 @@ def _told(view: View, part: Span, episode: Record | None, idle: bool) -> tuple[K
     if episode:
         return "event", (episode.text or f"Not described: {episode.data['failure']}") + quote
     if said or len(view["frames"]):
-        return "event", quote or "Not described yet."
+        return "event", quote or UNDESCRIBED
     return ("idle", "Nobody speaks.") if len(speech) else ("not_watched", "Nothing was noted.")
 
 

@@ -28,8 +28,8 @@ WORDED: tuple[Layer, ...] = ("screen_text", "speech", "observations", "episodes"
 SUPPORT = 0.25  # What agreement from each other layer adds to a hit.
 APART = 4.0  # Seconds within which two hits show the same moment.
 CANDIDATES = 40
-NEXT_CROP, SCENE = 2.0, 60.0  # Seconds.
-MOST_LIFT = 6.0  # Frames that fit better by more logits than this show something that stands still.
+SCENE = 60.0  # Seconds either side of a crop whose frames show its scene.
+MOST_LIFT = 5.0  # Frames that fit better by more logits than this show something that stands still.
 
 
 class Hit(NamedTuple):
@@ -93,7 +93,7 @@ class Query:
         """Whole frames tell which scene, and crops tell when in it.
 
         A frame gains from all its background, so the best crop is lifted just above the best of
-        the frames around it. An event lasts, so a crop also needs a neighbour that agrees.
+        the frames around it.
         """
         crops, frames, embedder = (
             self._view["crops"],
@@ -102,20 +102,9 @@ class Query:
         )
         if not len(crops):
             return np.zeros(0, np.float32)
-        own = embedder.logits(crops.similarity(embedder.texts([self.text])[0]))
-        near = np.maximum(
-            *(
-                np.where(
-                    abs(np.roll(crops.start, by) - crops.start) <= NEXT_CROP,
-                    np.roll(own, by),
-                    own - 2,
-                )
-                for by in (1, -1)
-            )
-        )
-        scores = (own + np.minimum(near, own)) / 2
+        scores = embedder.logits(crops.similarity(embedder.texts([self.text])[0]))
         around = frames.within(Span(*(crops.start[scores.argmax()] + np.array([-SCENE, SCENE]))))
-        lift = self.logits[around].max(initial=-np.inf) + 0.5 - scores.max()
+        lift = self.logits[around].max(initial=-np.inf) + 1 - scores.max()
         return _from_logits(scores + (lift if 0 < lift < MOST_LIFT else 0))
 
 

@@ -22,7 +22,7 @@ PATIENCE = 1.5  # Seconds for which a hidden object is waited for.
 HEADING = 1.1  # Seconds of path that say where it is heading.
 # What each difference adds to the cost of a link. From 1 there is none.
 SPREAD, SPREAD_A_SECOND, UNKNOWN_SPEED = 0.8, 0.5, 6.0  # In the object's own sizes.
-SPREAD_BY_SPEED, SIZE_WEIGHT = 0.4, 0.35
+SPREAD_BY_SPEED, SIZE_WEIGHT = 0.4, 0.6
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def size_of(box: Box) -> float:
 def expected(path: Sightings, time: float) -> Box:
     """Where an object will be if it keeps its recent speed."""
     seen, last = path[-1]
-    before, first = next(point for point in path if point[0] >= seen - HEADING)
+    before, first = min([*path[-2:], *(point for point in path if point[0] >= seen - HEADING)])
     ahead = min(time - seen, PATIENCE) / (seen - before) if seen > before else 0.0
     across, down = np.subtract(centre(last), centre(first)) * ahead
     return last[0] + across, last[1] + down, last[2] + across, last[3] + down

@@ -37,8 +37,8 @@ _NARROWER = {
 }
 _GO = r"(?:go\w*|went|c[oa]m\w*|walk\w*|dr[io]v\w*|r[ua]n\w*|step\w*)"
 _EVENTS: dict[EventKind, str] = {
-    "stopped": r"(?:is|was|gets|been|being) left|left (?:behind|unattended)|abandon\w*|stop\w*"
-    r"|park(?:s|ed|ing)?|(?:put|set)s? down|(?:pull|draw)\w* up|comes? to a (?:stop|halt)",
+    "stopped": r"(?:is|was|gets|been|being) left(?: behind| unattended)?|left behind|abandon\w*"
+    r"|comes? to a (?:stop|halt)|stop\w*|park(?:s|ed|ing)?|(?:put|set)s? down|pull\w* up",
     "moved_off": r"(?:mov|pull|set)\w* (?:off|out|away)|starts? (?:moving|to move)",
     "left": rf"{_GO} (?:away|off|out)|leav\w*|(?<!the )left(?! to)|depart\w*|exit\w*|gone"
     r"|disappear\w*|vanish\w*|taken(?: away)?|removed",

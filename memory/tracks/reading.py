@@ -48,6 +48,7 @@ class TrackUpdate(BaseModel):
     path: Sightings
     events: list[TrackEvent] = []
     portrait: Portrait | None = None
+    split: bool = False
     gone: bool = False
 
 
@@ -61,6 +62,7 @@ class Track(BaseModel):
     direction: str = ""
     events: list[TrackEvent] = []
     in_view: bool = True  # Still there at `end`.
+    split: bool = False  # It began beside another, mid-picture, so it may be no newcomer.
     returns: int | None = None  # An earlier track of the same person, where that is sure.
     portrait: Portrait | None = None
     path: Sightings = Field(default=[], repr=False)
@@ -106,7 +108,7 @@ def read_tracks(view: View, span: Span) -> list[Track]:
 
 
 def _extend(track: Track, news: TrackUpdate) -> None:
-    track.label, track.portrait = news.label, news.portrait
+    track.label, track.portrait, track.split = news.label, news.portrait, news.split
     track.path += [point for point in news.path if not track.path or point[0] > track.path[-1][0]]
     track.events += news.events
     if news.gone:
@@ -163,7 +165,8 @@ def untracked(view: View, span: Span) -> list[Span]:
 def tell(track: Track) -> str:
     """A track in a line, for a model."""
     events = [f"{VERBS[event.kind]} at {event.time:.1f} s" for event in track.events]
-    ending = ["still in view"] * track.in_view + [f"as #{track.returns}"] * bool(track.returns)
+    ending = ["may be an earlier one"] * track.split + ["still in view"] * track.in_view
+    ending += [f"as #{track.returns}"] * bool(track.returns)
     return (
         f"#{track.id} {track.name}: {', '.join([*events, f'heading: {track.direction}', *ending])}"
     )

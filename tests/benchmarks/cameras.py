@@ -20,11 +20,11 @@ TABLE, CAR_PARK = "clips/round-table-visitors.mp4", "clips/overhead-car-park.mp4
 CAMPUS, FREEWAY = "clips/campus-path-pedestrians.avi", "clips/freeway-from-overpass.avi"
 DRIVE = "uncut/clips/driveway.mp4"
 COUNTS = [
-    (CAR_PARK, "car", 4),
-    (TABLE, "person", 6),
-    (DRIVE, "car", 1),
-    (CAMPUS, "person", 19),
-    (FREEWAY, "vehicle", 45),
+    (CAR_PARK, "cars", 4),
+    (TABLE, "people", 6),
+    (DRIVE, "cars", 1),
+    (CAMPUS, "people", 19),
+    (FREEWAY, "vehicles", 45),
 ]
 COMES = [
     "{} arrives",
@@ -83,16 +83,13 @@ def search():
             a - 1 <= (one.start + one.end) / 2 <= b + 1 for one in best for a, b in case["when"]
         )
         right += inside if case["when"] else not best
-    print(
-        f"search: {right} of {len(cases)}, of which {sum(not c['when'] for c in cases)} ask for nothing"
-    )
+    print(f"search: {right} of {len(cases)}")
 
 
 def counts():
-    for clip, label, truth in COUNTS:
-        print(
-            f"count: {len(library.open(FOOTAGE / clip).tracks(label=label))} for {truth} in {clip}"
-        )
+    for clip, things, truth in COUNTS:
+        answer = library.open(FOOTAGE / clip).ask(f"How many {things} passed?", quick=True)
+        print(f"count: {answer.count} for {truth} in {clip}")
 
 
 def identities():
@@ -143,11 +140,9 @@ def wordings():
         good, extra = on_time(times[0], starts)
         alike += all(one == times[0] for one in times)
         hits, wanted, false = hits + good, wanted + len(starts), false + extra
-        print(
-            f"  {texts[0]}: {times if any(one != times[0] for one in times) else times[0]} for {starts}"
-        )
+        print(f"  {texts[0]}: {times[0]} for {starts}", *(t for t in times if t != times[0]))
     print(
-        f"wordings: {alike} of {len(CONDITIONS)} alike; {hits} of {wanted} on time, {false} other alerts"
+        f"wordings: {alike} of {len(CONDITIONS)} alike; {hits} of {wanted} on time, {false} others"
     )
 
 

@@ -77,6 +77,8 @@ def as_markdown(chapters: list["Chapter"], pictures: Mapping[float, str] = {}) -
         yield from [""] * bool(chapter.points)
         for event in _news(chapter):
             yield f"- **{span(event.start, event.end)}** {escaped(event.text)}"
+            if event.picture and event.picture.moment in pictures:
+                yield f"  ![]({quote(pictures[event.picture.moment])})"
         yield ""
 
 
@@ -104,17 +106,19 @@ def _news(chapter: "Chapter") -> list["Event"]:
 def _save_pictures(
     video: "Video", chapters: list["Chapter"], notes: Path, force: bool
 ) -> dict[float, str]:
-    """The slides, in a folder beside the notes. Returns where each is, as seen from the notes."""
-    from backglance.video.images import to_jpeg
+    """Slides and things, in a folder beside the notes. Returns a link to each."""
+    from backglance.video.images import to_jpeg, with_boxes
 
     links = {}
-    times = [chapter.picture for chapter in chapters if chapter.picture is not None]
-    for time in times if Path(video.source.location).exists() else ():
+    things = [event.picture for chapter in chapters for event in chapter.events if event.picture]
+    boxes = {one.moment: {"": one.boxes[0]} for one in things}
+    boxes |= {chapter.picture: {} for chapter in chapters if chapter.picture is not None}
+    for time in boxes if Path(video.source.location).exists() else ():
         links[time] = f"{notes.stem}-pictures/{stamp(time).replace(':', '-')}.jpg"
         path = notes.parent / links[time]
         path.parent.mkdir(exist_ok=True)
         with path.open("wb" if force else "xb") as file:
-            file.write(to_jpeg(video.frame(time)))
+            file.write(to_jpeg(with_boxes(video.frame(time), boxes[time])))
     return links
 
 

@@ -28,5 +28,5 @@ def _meeting(track: Track, sought: Sought) -> list[tuple[float, Span]]:
     kind = sought.event or "came"
     found = [(event.time, moment_of(track, event)) for event in track.events if event.kind == kind]
     # One that is on its way when the watch begins has come, as far as anyone can tell.
-    unseen_arrival = kind == "came" and not found and not track.times("moved_off")
+    unseen_arrival = kind == "came" and not (found or track.split or track.times("moved_off"))
     return [(track.start, Span(track.start, track.path[-1][0]))] if unseen_arrival else found

@@ -22,6 +22,7 @@ from backglance.watch.run import Batcher, WatchRun
 from backglance.watch.tracks.crops import LEAST_MOTION, Cropper
 from backglance.watch.tracks.things import ACTIVE, Scene, Thing
 
+LONG_AGO = -1e9  # JSON has no infinity.
 LOOKS = 3  # A second.
 FRAME_SIZE, READ_AHEAD = 768, 16
 RECHECK = 4.0  # Seconds for which motion in the same places is not looked at again.
@@ -35,14 +36,12 @@ EARLIER, NEW_SHARE = (10.0, 40.0), 0.35
 class FollowerState(BaseModel):
     scene: Scene = Scene()
     steady: bool = True
-    shaken: float = -math.inf  # When the camera last moved.
+    shaken: float = LONG_AGO  # When the camera last moved.
     crowded: int = 0  # Seconds in a row with little stillness.
     cuts: list[float] = []
-    looked: float = -math.inf
+    looked: float = LONG_AGO
     explained: list[Box] = []  # Where motion was last found to be nothing new.
     cropper: Cropper = Cropper()
-
-    model_config = {"ser_json_inf_nan": "constants"}
 
 
 def follow_things(run: WatchRun, not_before: float = -math.inf) -> None:

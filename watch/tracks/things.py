@@ -26,6 +26,7 @@ PATIENCE, AT_THE_EDGE = 3.0, 0.9  # Seconds unseen after which it has left.
 COLOUR_WEIGHT, COLOUR_CAP, OTHER_GROUP = 1 / 70, 0.5, 0.35
 TRACK_SCORE, FAR, BUSY = 0.22, 1.5, 0.3
 UNCHANGED = 7.0  # Levels by which a box's colours differ if it shows what it showed.
+EDGE = 0.05
 KEPT_PATH = 4.0
 MOST_THINGS = 60
 
@@ -46,6 +47,7 @@ class Thing(BaseModel):
     resting: bool = False
     missed_since: float | None = None
     events: list[TrackEvent] = []  # Not yet in memory.
+    split: bool = False
     gone: bool = False
     portrait: Portrait | None = None
 
@@ -105,7 +107,7 @@ class Scene(BaseModel):
                 _missed(thing, time, image, seen, is_new)
         for number, (one, look) in enumerate(pairs):
             if number not in links and _may_begin(one, motion) and not _is_part(one, seen):
-                self.things.append(_born(time, one, look))
+                self.things.append(_born(time, one, look, things))
         self.things = [thing for thing in self.things if thing.id or not thing.gone]
         # Fixtures are only kept so that they are not taken for arrivals.
         spare = [thing for thing in self.things if not thing.id and thing.resting]
@@ -125,6 +127,7 @@ class Scene(BaseModel):
                     path=fresh,
                     events=thing.events,
                     portrait=thing.portrait,
+                    split=thing.split,
                     gone=thing.gone,
                 )
             )
@@ -188,7 +191,7 @@ class Scene(BaseModel):
 
     def _confirm(self, thing: Thing, came: bool) -> None:
         self.last_id = thing.id = self.last_id + 1
-        if came and thing.began > self.since + 0.5:
+        if came and not thing.split and thing.began > self.since + 0.5:
             thing.happened("came", thing.began)
 
 
@@ -206,10 +209,19 @@ def _rounded(box: Box) -> Box:
     return round(box[0], 4), round(box[1], 4), round(box[2], 4), round(box[3], 4)
 
 
-def _born(time: float, one: Detection, look: Colours) -> Thing:
+def _born(time: float, one: Detection, look: Colours, others: list[Thing]) -> Thing:
     point, votes = (time, _rounded(one.box)), {one.name: round(one.score, 3)}
+    kin = (t for t in others if t.id and GROUP_OF[t.label] == GROUP_OF[one.name])
+    beside = any(t.began < time - REST and share_inside(one.box, grown(t.box, 0.3)) for t in kin)
+    split = beside and min(one.box) > EDGE and max(one.box) < 1 - EDGE
     return Thing(
-        votes=votes, began=time, path=[point], colours=look, last_colours=look, place=point
+        votes=votes,
+        began=time,
+        path=[point],
+        colours=look,
+        last_colours=look,
+        place=point,
+        split=split,
     )
 
 

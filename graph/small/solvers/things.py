@@ -8,6 +8,7 @@ from itertools import accumulate, pairwise
 from backglance.errors import InputError
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
+from backglance.graph.small.planner import named_range
 from backglance.graph.state import Finding
 from backglance.memory.evidence import Evidence, frame
 from backglance.memory.records import Span
@@ -56,11 +57,8 @@ class Asked:
 
 def from_tracks(context: NodeContext, contract: Contract) -> Finding | None:
     """None unless the camera was steady throughout, and its tracks hold the answer."""
-    view, span, words = (
-        context.reader.view,
-        context.asked_span(contract),
-        context.request.question.lower(),
-    )
+    view, span = context.reader.view, context.asked_span(contract)
+    words = named_range(context.request, context.reader.source)[1].lower()
     if contract.relation != "none" or contract.kind not in ANSWERS or untracked(view, span):
         return None
     sought = read_sought(contract.target if contract.setting else words, view.zones)
@@ -180,7 +178,7 @@ def _count(asked: Asked) -> Finding | None:
     elif sought.event:
         each = [seen for *_, seen in _events(asked, asked.tracks)]
     else:
-        each = [_stay(asked, track) for track in asked.tracks]
+        each = [_stay(asked, track) for track in asked.tracks if not track.split]
     times = f": at {_listed([clock(piece.start) for piece in each])}" if each else ""
     # Where things hide one another, a track may break in two.
     crowded = max((count for count, _ in _levels(asked)), default=0) > 3 and len(each) > 6
