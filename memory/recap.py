@@ -101,7 +101,7 @@ def _pictured(
 def _events(
     view: View, span: Span, episodes: Sequence[Record], things: Sequence[Happening]
 ) -> Iterator[Event]:
-    """Cut the span wherever an episode, a still stretch or a gap begins or ends, or a thing acts."""
+    """Cut the span at each edge of an episode, a still stretch or a gap, and where things act."""
     gaps, still = view.unseen(span), _still(view, span)
     described = float(view["episodes"].end.max(initial=0.0)) if episodes else 0.0
     edges = [edge for gap in gaps for edge in (gap.start, gap.end)]

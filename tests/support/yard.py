@@ -15,11 +15,11 @@ GROUND = cv2.blur(np.random.default_rng(0).integers(70, 150, (HEIGHT, 4 * WIDTH,
 
 # Each is a colour, a height in the picture, and where it is across it at some times.
 PLOT = [
-    ("red", 0.1, [(3, -0.1), (8, 1.0)]),  # Passes.
+    ("red", 0.1, [(3, -0.1), (8.6, 1.0)]),  # Passes.
     ("green", 0.4, [(12, 1.0), (15, 0.6), (60, 0.6)]),  # Parks.
-    ("red", 0.7, [(20, 1.0), (24, 0.3), (30, 0.3), (32, -0.1)]),  # Waits, and leaves its bag.
+    ("red", 0.7, [(20, 1.0), (24, 0.3), (30, 0.3), (32.6, -0.1)]),  # Waits, and leaves its bag.
     ("blue", 0.48, [(26, 0.26), (60, 0.26)]),
-    ("red", 0.1, [(40, 1.0), (45, -0.1)]),
+    ("red", 0.1, [(40, 1.0), (45.6, -0.1)]),
 ]
 
 

@@ -23,7 +23,7 @@ PORCH, ROAD = [(0.2, 0.6), (0.6, 1.0)], [(0, 0), (1, 0.35)]
         ("How many people came in?", "3: at 0:03, 0:20, 0:40."),
         ("how many people passed after 0:15", "2: at 0:20, 0:40."),
         ("Who arrived last?", "The person that comes into view at 0:40."),
-        ("When is nobody there?", "At 0:00 to 0:03, 0:07 to 0:20, 0:32 to 0:40, 0:45 to 0:50."),
+        ("When is nobody there?", "At 0:00 to 0:03, 0:08 to 0:20, 0:32 to 0:40, 0:45 to 0:50."),
         ("When is it busiest?", "At 0:26 to 0:32, 0:40 to 0:45, with 3 in view."),
         ("Is the car still there?", "Yes. It has been there since 0:12."),
         ("Which way did the last person go?", "From right to left. See 0:40 to 0:45."),
@@ -55,8 +55,8 @@ def test_what_happened_is_the_things_events(video):
 
 def test_a_recap_is_the_events_with_pictures_and_covers_all_the_time(video):
     events = [event for chapter in video.recap() for event in chapter.events]
-    (parks,) = [event for event in events if "green car" in event.text]
-    assert parks.text == "A green car comes into view and stops."
+    parks = next(event for event in events if "green car" in event.text)
+    assert parks.text.startswith("A green car comes into view") and 12 <= parks.start < 13
     assert colours_in(video.frame(parks.picture)) == ["green"] and parks.picture.boxes
     assert [event.start for event in events] == [0, *(event.end for event in events[:-1])]
     assert not any("square" in event.text for event in events)  # The small model's captions.

@@ -16,7 +16,8 @@ from backglance.watch.tracks.things import Thing
 LEAST_MOTION = 3e-4  # The share of the picture.
 CROPS_A_SECOND = 2
 SAME_CROP, REFRESH = 0.7, 4.0  # A crop that overlaps the last by this much waits so many seconds.
-COLOURS = ("black", "white", "silver", "red", "blue", "green", "yellow", "orange", "brown")
+GREYS, HUES = ("black", "white", "silver"), ("red", "blue", "green", "yellow", "orange")
+VIVID = 25  # Levels between a thing's colour channels, under which it has no hue.
 CLEAR_COLOUR = 1.0  # Logits by which the best colour must lead.
 
 
@@ -56,7 +57,7 @@ class Cropper(BaseModel):
             for number, box in enumerate(boxes)
         ]
         for number, thing in portrayed.items():
-            colour = _colour(models, thing.label, vectors[number])
+            colour = _colour(models, thing, vectors[number])
             thing.portrait = Portrait(
                 time=time, box=thing.box, record=records[number].id, colour=colour
             )
@@ -82,12 +83,14 @@ def _portrait_worth(thing: Thing) -> float:
     return _worth(thing.portrait.box) if thing.portrait else 0.0
 
 
-def _colour(models: Models, label: str, vector: Vector) -> str:
-    if GROUP_OF[label] != "vehicle":
+def _colour(models: Models, thing: Thing, vector: Vector) -> str:
+    """A vehicle's colour, if the embedder is clear about it and the pixels agree."""
+    if GROUP_OF[thing.label] != "vehicle":
         return ""
-    embedder = models.image_embedder
-    logits = embedder.logits(
-        embedder.texts([f"a photo of a {c} {label}" for c in COLOURS]) @ vector
-    )
-    second, best = np.argsort(logits)[-2:]
-    return COLOURS[best] if logits[best] - logits[second] >= CLEAR_COLOUR else ""
+    embedder, colours = models.image_embedder, GREYS + HUES
+    texts = embedder.texts([f"a photo of a {colour} {thing.label}" for colour in colours])
+    logits = embedder.logits(texts @ vector)
+    second, best = np.argsort(logits)[-2:].tolist()
+    vivid = np.median(np.ptp(np.reshape(thing.last_colours, (-1, 3)), axis=1)) >= VIVID
+    clear = logits[best] - logits[second] >= CLEAR_COLOUR and vivid == (colours[best] in HUES)
+    return colours[best] if clear else ""

@@ -34,10 +34,15 @@ def count_times(context: NodeContext, contract: Contract, scene: Span) -> Findin
     if not clearest_is_real(context, contract, scene, found):
         return none_found(contract.target, context, contract, scene)
     each = [one.evidence() for one in found]
-    if len(found) == 1 and not arrivals:
-        span = found[0].span
+    if not arrivals:  # The embedder's score may waver within one run of repetitions.
+        span = Span(found[0].span.start, found[-1].span.end)
         cycles = _cycles(context, span)
-        if not cycles and span.end - span.start > 0.9 * (scene.end - scene.start):
+        cycles = cycles if len(cycles) > len(found) else []
+        if (
+            not cycles
+            and len(found) == 1
+            and span.end - span.start > 0.9 * (scene.end - scene.start)
+        ):
             each = best_frames(context, contract, scene)
             look_at(context, contract.target, each)
             text = "I could not tell the separate times apart."

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
@@ -18,14 +19,13 @@ from backglance.memory.tracks.matching import Sought, matching, read_sought
 from backglance.memory.tracks.reading import VERBS, Track, read_tracks, untracked
 from backglance.memory.tracks.story import happenings, moment_of
 from backglance.memory.words import first_few
-from backglance.models.boxes import area, grown, share_inside
 from backglance.video.clock import clock, times_of
 from backglance.video.images import square_around
 
 LISTED = 12
+CROWD = 3  # With more in view, things hide one another and a track may break in two.
 SHORTEST = 1.0  # Seconds. A shorter stretch is a flicker of the tracker.
 ONE_PICTURE = 10.0  # Seconds up to which "how many" is about one picture.
-LANDMARK = 0.25  # The share of the picture up to which a thing that was detected marks a place.
 NOBODY, BUSIEST = (
     r"\b(?:nobody|no[ -]one|nothing|no|empty)\b",
     r"\b(?:busiest|most crowded|the most)\b",
@@ -71,7 +71,6 @@ def from_tracks(context: NodeContext, contract: Contract) -> Finding | None:
     with context.step("investigate", tracks_of=sought.looks or ", ".join(sought.labels)) as step:
         tracks = matching(view, context.models, sought, span)
         step.result = f"{len(tracks)} found"
-    tracks, placed = _at_place(context, sought.place, tracks)
     finding = (
         ANSWERS[contract.kind](Asked(context, contract, words, span, sought, tracks))
         if tracks
@@ -82,25 +81,9 @@ def from_tracks(context: NodeContext, contract: Contract) -> Finding | None:
     with context.step("investigate", times=[piece.moment for piece in finding.evidence[:LISTED]]):
         context.shown += finding.evidence  # The detector saw these, and no model reads them.
     if sought.place:
-        taken = "the one that the detector found" if placed else "the whole picture"
-        finding.notes = [f"No zone is named “{sought.place}”, so it was taken as {taken}."]
-        finding.status = finding.status if placed else "unsure"
+        note = f"No zone is named “{sought.place}”, so this is about the whole picture."
+        finding.notes, finding.status = [f"{note} See `backglance zone --help`."], "unsure"
     return finding
-
-
-def _at_place(context: NodeContext, place: str, tracks: list[Track]) -> tuple[list[Track], bool]:
-    """The tracks that touch a landmark, and whether one was found."""
-    if not place or not tracks:
-        return tracks, False
-    for time in dict.fromkeys([context.reader.clamp(tracks[0].start - 1), context.reader.view.at]):
-        try:
-            found = context.call("investigate", "detect", time=time, name=place).items
-        except InputError:
-            break
-        if found and area(found[0].box) <= LANDMARK:
-            near = grown(found[0].box, 0.2)
-            return [t for t in tracks if any(share_inside(near, box) for _, box in t.path)], True
-    return tracks, False
 
 
 def _events(asked: Asked, tracks: list[Track]) -> list[tuple[Track, float, Evidence]]:
@@ -153,7 +136,7 @@ def _busiest(asked: Asked) -> Finding | None:
         return None
     most = max(count for count, _ in levels)
     spans = sorted((s for count, s in levels if count == most), key=lambda s: s.start - s.end)
-    text = f"At {_listed([times_of(span.start, span.end) for span in spans])}, with {most} in view."
+    text = f"At {_listed([times_of(span.start, span.end) for span in spans])}, with {'about ' * (most > CROWD)}{most} in view."
     return Finding(text=text, evidence=[frame(span.middle, span=span) for span in spans])
 
 
@@ -163,7 +146,11 @@ def _empty(asked: Asked) -> Finding:
         return Finding(text="At no time.", evidence=[_stay(asked, asked.tracks[0])])
     # One who never moves has no track, so the detector has a look.
     look = {"time": frames[0].moment, "name": asked.tracks[0].label}
-    there = not asked.sought.zone and asked.context.call("investigate", "detect", **look).items
+    there = False
+    with suppress(InputError):  # Its footage may be gone.
+        there = not asked.sought.zone and bool(
+            asked.context.call("investigate", "detect", **look).items
+        )
     text = f"At {_listed([times_of(piece.start, piece.end) for piece in frames])}."
     return Finding(text=text, evidence=frames, status="unsure" if there else "answered")
 
@@ -180,8 +167,9 @@ def _count(asked: Asked) -> Finding | None:
     else:
         each = [_stay(asked, track) for track in asked.tracks if not track.split]
     times = f": at {_listed([clock(piece.start) for piece in each])}" if each else ""
-    # Where things hide one another, a track may break in two.
-    crowded = max((count for count, _ in _levels(asked)), default=0) > 3 and len(each) > 6
+    crowded = (
+        max((count for count, _ in _levels(asked)), default=0) > CROWD and len(each) > 2 * CROWD
+    )
     text = f"{'About ' * crowded}{len(each)}{times}."
     return Finding(text=text, count=len(each), evidence=each) if each else None
 

@@ -6,7 +6,7 @@ import { show } from "./player.js";
 
 const KINDS = {
   screen_text: "On screen", speech: "Said", observation: "Observed", episode: "Event",
-  pin: "Summary", entity: "Seen", correction: "Corrected",
+  pin: "Summary", entity: "Seen", correction: "Corrected", track: "Track",
 };
 
 function outline([left, top, right, bottom], name = "span.box") {

@@ -45,7 +45,8 @@ function chapterRow(chapter) {
   const { start, end, title, events } = chapter;
   const about = el("span.quiet", {}, `${span(chapter)} · ${count(events.length, "event")}`);
   const details = el("details", {}, el("summary", {}, title, about));
-  details.addEventListener("toggle", () => details.append(paged("div", events, line)), { once: true });
+  const told = (event) => (event.picture ? el("div.thing", {}, thumbnail(id, event.picture), line(event)) : line(event));
+  details.addEventListener("toggle", () => details.append(paged("div", events, told)), { once: true });
   const picture = thumbnail(id, { start, end: start, time: start + Math.min((end - start) / 2, 3) });
   return el("li.chapter-row", { key: JSON.stringify(chapter) }, picture, details);
 }
