@@ -1,5 +1,6 @@
 """Passages: a few sentences in a row, or a slide, ranked by how well they answer a question."""
 
+import re
 from typing import NamedTuple
 
 from backglance.memory.evidence import Evidence
@@ -29,7 +30,8 @@ def passages(reader: MemoryReader, question: str, span: Span, slides: list[Slide
     seeds = sorted(inside, key=lambda place: -said[place])[:SEEDS]
 
     def score(fit: float, *texts: str) -> float:
-        return max(reader.models.reranker.scores(question, texts)) + SEARCH_WEIGHT * float(fit)
+        read = [_spelt_out(text, question) for text in texts]
+        return max(reader.models.reranker.scores(question, read)) + SEARCH_WEIGHT * float(fit)
 
     found = []
     for first in sorted({max(seed - back, inside[0]) for seed in seeds for back in (0, 1)}):
@@ -70,6 +72,16 @@ def of_slide(slide: Slide) -> Evidence:
     return Evidence(
         kind="screen_text", start=slide.start, end=slide.end, time=slide.picture, text=text
     )
+
+
+def _spelt_out(text: str, question: str) -> str:
+    """Slides abbreviate. "Prof." or "Fig." is read as the question's word that begins so."""
+
+    def longer(short: re.Match[str]) -> str:
+        word = re.search(rf"\b{short[1]}\w{{2,}}", question, re.IGNORECASE)
+        return word[0] if word else short[0]
+
+    return re.sub(r"\b([A-Z][a-z]{2,4})\.(?= \w)", longer, text)
 
 
 def _run_from(lines: list[Record]) -> list[Record]:

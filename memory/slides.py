@@ -31,6 +31,10 @@ class Slide(BaseModel):
     text: str  # All that is on it, pane by pane.
     again: list[Span] = []  # Later showings.
 
+    @property
+    def showings(self) -> list[Span]:
+        return [Span(self.start, self.end), *self.again]
+
 
 def shots(view: View) -> list[Span]:
     """From each cut to the next."""

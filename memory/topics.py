@@ -80,7 +80,7 @@ def _sentences(view: View) -> list[Record]:
 def _stretches(view: View, speech: list[Record]) -> list[tuple[Span, Slide | None]]:
     """Each showing of a slide, the short stretches between, and the talking that is left over."""
     found: list[tuple[Span, Slide | None]] = [
-        (span, one) for one in slides(view) for span in [Span(one.start, one.end), *one.again]
+        (span, one) for one in slides(view) for span in one.showings
     ]
     edges = [view.since, *sorted(edge for s, _ in found for edge in (s.start, s.end)), view.at]
     for start, end in zip(edges[::2], edges[1::2], strict=True):

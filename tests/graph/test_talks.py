@@ -28,7 +28,7 @@ def test_a_range_is_quoted_whole(video):
 def test_a_passage_answers_but_never_from_the_future(video):
     answer = video.ask("what must the oven reach?")
     assert answer.status == "answered" and BREAD[6] in answer.text
-    assert answer.citations[0].start <= 90 < answer.citations[0].end
+    assert answer.citations[0].start == 90
     early = video.ask("what must the oven reach?", at=80)
     assert early.status == "unsure" and "230" not in early.text
 

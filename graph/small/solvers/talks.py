@@ -8,8 +8,8 @@ from backglance.graph.contract import Contract
 from backglance.graph.small.grammar import FILM, ORDINAL, is_english
 from backglance.graph.small.rules import PRESENTING, SPEAKING, SURFACES
 from backglance.graph.state import Finding
-from backglance.memory.evidence import Evidence, from_record
-from backglance.memory.passages import joined, merged, of_slide, passages
+from backglance.memory.evidence import Evidence, dedupe, from_record
+from backglance.memory.passages import Passage, joined, merged, of_slide, passages
 from backglance.memory.records import Span
 from backglance.memory.slides import Slide, slides
 from backglance.memory.topics import Topic, topics
@@ -21,6 +21,8 @@ Solver = Callable[[NodeContext, Contract, Span], Finding]
 
 # A passage's log-odds: from which it answers, and from which it does so though a picture could.
 FIRM, OVER_PICTURES = -3.5, 3.5
+AS_GOOD = 1.0  # How far behind the best a second passage may be.
+FOLLOWS = 2.0  # Seconds of pause.
 MOST_SENTENCES, MOST_PARTS, MOST_KEYS = 120, 20, 6
 TALKING = rf"{SPEAKING}|talk\w*|discuss\w*|(?:comes?|came|brings?|brought) up"
 # Words about the asking, which name no subject.
@@ -124,8 +126,12 @@ def _answering(
     question, kind = context.request.question.lower(), contract.kind
     pages = _pages(context, span)
     told = kind == "said" or bool(re.search(rf"\b(?:{TALKING})\b", question))
-    if told and kind == "when" and (mentions := _mentions(context, span, subject)):
-        return _finding(mentions[-1:] if contract.ordinal < 0 else mentions)
+    mentions = _mentions(context, span, subject) if told else []
+    if mentions and kind == "when":
+        lines = [from_record(one.lines[0]) for one in mentions]
+        return _finding(lines[-1:] if contract.ordinal < 0 else lines)
+    if mentions and re.search(r"\b(?:about|mention\w*)\b", question):
+        return _finding(merged(mentions))
     ranked = passages(context.reader, question, span, pages)
     if kind == "written" and re.search(rf"\b(?:{SURFACES})\b", question):
         ranked = [one for one in ranked if not one.lines]
@@ -137,28 +143,36 @@ def _answering(
     )
     least = OVER_PICTURES if pictured and not (told or shown) else FIRM
     if (best := ranked[0]).score >= least:
-        if kind == "when" and best.lines:
-            fits = context.models.reranker.scores(question, [line.text for line in best.lines])
-            return _finding([joined([best.lines[fits.index(max(fits))]])])
-        # All that is said about a thing is wanted; of an answer, only what is as good.
-        most, margin = (4, 4.0) if re.search(r"\babout\b", question) else (2, 1.0)
-        return _finding(merged([p for p in ranked[:most] if p.score >= best.score - margin]))
+        cited = [_key_line(context, best)]
+        pieces = merged([one for one in ranked[:2] if one.score >= best.score - AS_GOOD])
+        text = _finding(cited if kind == "when" else pieces).text
+        return Finding(text=text, evidence=cited if kind == "when" else dedupe(cited, pieces))
     if least > FIRM or not (told or _fill(_topics(context, span), span)):
         return None
     text = f"I found no clear answer. The closest: {_quoted(best.evidence)}"
     return Finding(text=text, evidence=[best.evidence], status="unsure")
 
 
-def _mentions(context: NodeContext, span: Span, subject: list[str]) -> list[Evidence]:
-    """The sentences with all of the subject's words, or longer kin: "tamp" finds "tamper"."""
-    return [
-        from_record(line)
-        for line in spoken_in(context.reader.view, span)
-        if subject and all(_has_kin(term, terms(line.text)) for term in subject)
-    ]
+def _key_line(context: NodeContext, passage: Passage) -> Evidence:
+    if not passage.lines:
+        return passage.evidence
+    texts = [line.text for line in passage.lines]
+    fits = context.models.reranker.scores(context.request.question, texts)
+    return from_record(passage.lines[fits.index(max(fits))])
+
+
+def _mentions(context: NodeContext, span: Span, subject: list[str]) -> list[Passage]:
+    """Each sentence with all of the subject's words, and the one that follows on from it."""
+    said, found = spoken_in(context.reader.view, span), []
+    for place, line in enumerate(said if subject else []):
+        if all(_has_kin(term, terms(line.text)) for term in subject):
+            lines = [one for one in said[place : place + 2] if one.start - line.end < FOLLOWS]
+            found.append(Passage(joined(lines), lines, FIRM))
+    return found
 
 
 def _has_kin(term: str, others: list[str]) -> bool:
+    """The word or a longer form of it: "tamp" finds "tamper"."""
     return term in others or (len(term) > 3 and any(one.startswith(term) for one in others))
 
 
@@ -166,7 +180,7 @@ def _pages(context: NodeContext, span: Span) -> list[Slide]:
     return [
         slide
         for slide in slides(context.reader.view)
-        if any(one.start <= span.end and one.end > span.start for one in [slide, *slide.again])
+        if any(one.start <= span.end and one.end > span.start for one in slide.showings)
     ]
 
 
