@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from backglance.memory.evidence import Evidence
+from backglance.memory.evidence import Evidence, from_record
 from backglance.memory.reader import MemoryReader
 from backglance.memory.records import Record, Span
 from backglance.memory.slides import Slide
@@ -64,7 +64,7 @@ def merged(found: list[Passage]) -> list[Evidence]:
 
 def joined(lines: list[Record]) -> Evidence:
     text = " ".join(line.text for line in lines)
-    return Evidence(kind="speech", start=lines[0].start, end=lines[-1].end, text=text)
+    return from_record(lines[0]).model_copy(update={"end": lines[-1].end, "text": text})
 
 
 def of_slide(slide: Slide) -> Evidence:

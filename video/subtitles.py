@@ -18,7 +18,7 @@ from backglance.video.media import Media
 MAX_SUBTITLE_BYTES = 20_000_000
 _LABELS_AND_SUFFIX = r"((?:\.[a-z]{2,}(?:[-_]\w+)?)*)\.(?:srt|vtt|ass|ssa)"
 _VTT_CUE = re.compile(r"^.*-->.*(?:\n.+)*", re.MULTILINE)
-_VOICE = re.compile(r"<v(?:\.[^\s>]*)?[ \t]+([^>\n]+)>")
+_VOICE = re.compile(r"<v(?:\.[^\s>]*)?\s([^>\n]+)>")
 _NAMED = re.compile(r"([^\W\d][\w.'’-]*(?: [\w.'’()-]+){0,3}): (.+)")
 _KARAOKE_TIME = re.compile(r"<[\d:.]+>")
 

@@ -68,7 +68,9 @@ def converted(folder):
     from backglance.settings import load_settings
 
     source = fetch(load_settings().speech_model)
-    converter = TransformersConverter(source, ["tokenizer.json", "preprocessor_config.json"])
+    converter = TransformersConverter(
+        source, copy_files=["tokenizer.json", "preprocessor_config.json"]
+    )
     return converter.convert(f"{folder}/whisper", quantization="int8")
 
 

@@ -82,7 +82,7 @@ def test_clip_list_and_forget_need_no_server(cli, stopped_url, monkeypatch):
 
 def test_ctrl_c_is_clean_and_the_watch_resumes(cli, monkeypatch):
     def interrupt(self, progress):
-        if progress.done >= 3:
+        if progress.stage == "glance" and progress.done >= 3:
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:

@@ -1,3 +1,6 @@
+import threading
+from unittest.mock import Mock
+
 import pysubs2
 import pytest
 from markdown_it import MarkdownIt
@@ -76,3 +79,21 @@ def test_notes_are_markdown_with_each_slides_picture(cli, meeting, monkeypatch, 
     assert page.count('<img src="my%20notes-pictures/') == page.count("<img") == 3
     assert "<i>" not in page and len(list(tmp_path.glob("my notes-pictures/*.jpg"))) == 3
     assert not cli.requests
+
+
+def test_a_typed_chat_answers_while_the_pictures_are_still_to_come(cli, meeting, monkeypatch):
+    answered, skim = threading.Event(), Reader.skim
+    monkeypatch.setattr(Reader, "skim", lambda *given: answered.wait(30) and skim(*given))
+    monkeypatch.setattr("backglance.ui.cli.chat.sys", Mock())  # Its streams are all terminals.
+
+    def typed():
+        yield "what is said between 0:00 and 0:04?"
+        answered.set()
+        yield "/quit"
+
+    lines = typed()
+    monkeypatch.setattr("builtins.input", lambda _: next(lines))
+    write_subtitles(meeting, ["We begin."])
+    cli.name = "fake-500m"
+    out = cli("chat", meeting).out
+    assert "“We begin.”" in out and "not got this far in the pictures" in out

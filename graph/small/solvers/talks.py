@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
+from backglance.graph.small.answer_prompt import read_briefly
 from backglance.graph.small.grammar import FILM, ORDINAL, is_english
 from backglance.graph.small.rules import PRESENTING, SPEAKING, SURFACES
 from backglance.graph.state import Finding
@@ -54,7 +55,19 @@ def words_first(solver: Solver) -> Solver:
         if other.status == "not_found" and contract.kind != "said" and (quote or paged):
             doubt = {"status": "unsure", "text": f"I could not tell. {other.text}", "count": None}
             return quote or other.model_copy(update=doubt)
-        return quote if quote and not other.text and (paged or contract.kind == "said") else other
+        if not quote or other.text:
+            return other
+        if paged or contract.kind == "said":
+            return quote
+        if contract.kind != "look":
+            return other
+        # The question may be about the picture or about the talk, so neither answer is firm.
+        seen = read_briefly(context, contract, other.evidence, [])
+        both = {
+            "text": f"{quote.text}\nFrom the picture: {seen.text}",
+            "evidence": quote.evidence + seen.evidence,
+        }
+        return quote.model_copy(update=both)
 
     return solve
 
@@ -130,7 +143,7 @@ def _answering(
     if mentions and kind == "when":
         lines = [from_record(one.lines[0]) for one in mentions]
         return _finding(lines[-1:] if contract.ordinal < 0 else lines)
-    if mentions and re.search(r"\b(?:about|mention\w*)\b", question):
+    if mentions and re.match(r"(?!who|why|how|which).*\b(?:about|mention)", question):
         return _finding(merged(mentions))
     ranked = passages(context.reader, question, span, pages)
     if kind == "written" and re.search(rf"\b(?:{SURFACES})\b", question):
@@ -141,7 +154,8 @@ def _answering(
     pictured = kind in ("when", "exists", "count") or re.match(
         r"where(?:'s| is| are) the", question
     )
-    least = OVER_PICTURES if pictured and not (told or shown) else FIRM
+    ruled = re.search(r"\b(?:can|should|must|may|need)\b", question)  # No picture shows a rule.
+    least = OVER_PICTURES if pictured and not (told or shown or ruled) else FIRM
     if (best := ranked[0]).score >= least:
         cited = [_key_line(context, best)]
         pieces = merged([one for one in ranked[:2] if one.score >= best.score - AS_GOOD])
