@@ -38,9 +38,7 @@ def whisper_alone(video, weights):
 
 def in_backglance(video, job):
     from backglance import Backglance
-    from backglance.watch.process import tune_process
 
-    tune_process()
     with tempfile.TemporaryDirectory() as home, Backglance(home=home) as library:
         while True:
             opened = library.open(video)
