@@ -38,9 +38,7 @@ def whisper_alone(video, weights):
 
 def in_backglance(video, job):
     from backglance import Backglance
-    from backglance.watch.process import tune_process
 
-    tune_process()
     with tempfile.TemporaryDirectory() as home, Backglance(home=home) as library:
         while True:
             opened = library.open(video)
@@ -68,7 +66,9 @@ def converted(folder):
     from backglance.settings import load_settings
 
     source = fetch(load_settings().speech_model)
-    converter = TransformersConverter(source, ["tokenizer.json", "preprocessor_config.json"])
+    converter = TransformersConverter(
+        source, copy_files=["tokenizer.json", "preprocessor_config.json"]
+    )
     return converter.convert(f"{folder}/whisper", quantization="int8")
 
 
