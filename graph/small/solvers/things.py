@@ -136,7 +136,8 @@ def _busiest(asked: Asked) -> Finding | None:
         return None
     most = max(count for count, _ in levels)
     spans = sorted((s for count, s in levels if count == most), key=lambda s: s.start - s.end)
-    text = f"At {_listed([times_of(span.start, span.end) for span in spans])}, with {'about ' * (most > CROWD)}{most} in view."
+    times = _listed([times_of(span.start, span.end) for span in spans])
+    text = f"At {times}, with {'about ' * (most > CROWD)}{most} in view."
     return Finding(text=text, evidence=[frame(span.middle, span=span) for span in spans])
 
 
