@@ -11,7 +11,6 @@ from backglance.memory.view import View
 from backglance.memory.words import terms
 from backglance.memory.zones import is_masked
 from backglance.models.bundle import Models
-from backglance.video.images import WHOLE
 
 # DeltaStreamer's order of trust among notes; what was really written, said or seen comes first.
 PRIORS: dict[Layer, float] = {
@@ -137,7 +136,8 @@ def best_in(view: View, query: Query, layer: Layer, span: Span, limit: int) -> l
         for i in np.argsort(-scores, kind="stable")[:limit]
         if scores[i] > 0
     ]
-    hits = [hit for hit in hits if not is_masked(view.zones, hit.record.data.get("box", WHOLE))]
+    if layer in ("frames", "crops"):
+        hits = [hit for hit in hits if not is_masked(view.zones, hit.record.data["box"])]
     return sorted(hits, key=lambda hit: -hit.score)
 
 

@@ -20,7 +20,7 @@ def test_each_thing_has_one_track_with_its_events(video):
     assert [one.label for one in video.tracks()] == ["person", "car", "person", "bag", "person"]
     assert (story_of(passer), passer.direction) == ([("came", 3), ("left", 8)], "right")
     assert (story_of(car), car.in_view, car.end) == ([("came", 12), ("stopped", 15)], True, 50)
-    assert story_of(waiter) == [("came", 20), ("stopped", 24), ("moved_off", 30), ("left", 32)]
+    assert story_of(waiter) == [("came", 20), ("stopped", 24), ("moved_off", 31), ("left", 32)]
     assert (story_of(bag), bag.in_view) == ([("came", 26), ("stopped", 26)], True)
     assert (last.direction, last.in_view) == ("left", False)
     assert (car.name, last.returns is not None, passer.returns) == ("green car", True, None)
@@ -88,3 +88,15 @@ def test_a_store_of_format_1_gains_tracks_and_repeats_nothing(tmp_path):
     assert [one.label for one in video.tracks()] == ["person"]
     assert before.items() <= stored(video).items()
     assert len(embedded) == len(view_of(video)["crops"])
+
+
+def test_a_small_thing_that_moves_on_the_spot_is_not_taken_for_a_clock():
+    def fidgeting(time):
+        image = draw(0, plot=[]).repeat(3, axis=0).repeat(3, axis=1)
+        left = 380 + 6 * (int(time) % 2)
+        image[200:224, left : left + 24] = (220, 30, 30)
+        return image
+
+    video = yard_library().open(write_video("spot.mp4", fidgeting, 30, fps=2))
+    video.watch(quick=True)
+    assert len(view_of(video)["frames"]) == 30

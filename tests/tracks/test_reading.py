@@ -25,6 +25,7 @@ PORCH, ROAD = [(0.2, 0.6), (0.6, 1.0)], [(0, 0), (1, 0.35)]
         ("Who arrived last?", "The person that comes into view at 0:40."),
         ("When is nobody there?", "At 0:00 to 0:03, 0:08 to 0:20, 0:32 to 0:40, 0:45 to 0:50."),
         ("When is it busiest?", "At 0:26 to 0:32, 0:40 to 0:45, with 3 in view."),
+        ("Did the car leave?", "No. It has been there since 0:12."),
         ("Is the car still there?", "Yes. It has been there since 0:12."),
         ("Which way did the last person go?", "From right to left. See 0:40 to 0:45."),
         (

@@ -24,7 +24,8 @@ def test_movement_that_was_no_news_is_recorded_but_seldom_embedded(tmp_path, mon
     video = library(profile="small").open(path)
     video.watch(quick=True)
     frames = view_of(video)["frames"]
-    assert frames.start.tolist() == list(range(60)) and len(embedded) < 20
+    whole = [image for image in embedded if image.shape == (180, 320, 3)]
+    assert frames.start.tolist() == list(range(60)) and 0 < len(whole) < 20
     assert frames[50].data["box"][0] > 0.7
     assert np.flatnonzero(frames.similarity(Pictures().texts(["blue"])[0])).tolist() == [30, 31, 32]
 

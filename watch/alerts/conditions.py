@@ -82,6 +82,7 @@ def _fired(
 
 def _trigger(watched: WatchedSource, condition: str, holding: bool = False) -> Trigger:
     trigger = Trigger(condition, RULES[watched.setup.profile], holding, load_zones(watched.folder))
+    trigger.tracked &= watched.setup.config.tracks
     if trigger.note:
         logging.getLogger("backglance").warning(f"{trigger.note} See `backglance zone --help`.")
     return trigger

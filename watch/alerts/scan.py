@@ -141,7 +141,7 @@ def _event_rows(run: WatchRun, triggers: Sequence[Trigger], ticks: Span, since: 
     rows = [
         [(trigger, cue)]
         for trigger in triggers
-        if trigger.tracked and run.config.tracks
+        if trigger.tracked
         for cue in track_cues(run, trigger.sought, ticks)
         if cue.event and cue.event[1] >= since
     ]
@@ -193,7 +193,9 @@ def confirm(run: WatchRun, trigger: Trigger, cue: Candidate) -> float:
     images, sought = [frame.image for frame in frames], trigger.sought
     if cue.box and images and trigger.rules.earlier:
         images[-1] = with_boxes(images[-1], {"": cue.box})
-    elif cue.box and not sought.place:  # A small model sees little of what is small.
+    elif cue.box and not (
+        sought.place and trigger.tracked
+    ):  # A small model sees little of what is small.
         images = [square_crop(frame.image, cue.box) for frame in source.frames_at([cue.time])]
     prompt = compose(
         "alert" if trigger.rules.earlier else "alert_brief",

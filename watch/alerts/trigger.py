@@ -12,6 +12,7 @@ from backglance.watch.alerts.screening import Candidate
 
 FAINT = -12.0  # A fit below this has nothing of the condition in it.
 SAME_EVENT = 4.0  # Seconds within which a track's event and a picture's alert are one.
+NEXT_CROP = 2.0
 REMEMBERED_EVENTS = 200
 _NEVER = Candidate(-math.inf, -math.inf)
 _TELL_ME = r"(?:tell|let|alert|notify|warn) me (?:know )?"
@@ -65,6 +66,7 @@ class Trigger:
         ):
             self.target = sought.thing  # So that every wording of it is asked alike.
         self._events: deque[tuple[int, float]] = deque(maxlen=REMEMBERED_EVENTS)
+        self._begun, self._belief = False, 0.0
         self._fired_at = -math.inf  # By the picture, and not yet matched with a track's event.
         self.reset(holding)
 
@@ -92,7 +94,9 @@ class Trigger:
         self._last_cut = cue.time if cue.cut else self._last_cut
         if cue.fit is None or cue.said or (cue.written and cue.written != asked.written):
             return True
-        if self.tracked and cue.steady and rules.trusts_tracks:
+        # One that is there at the start may never move, so a mere presence gets a first look.
+        first_look, self._begun = not self._begun and not self.sought.event, True
+        if self.tracked and cue.steady and rules.trusts_tracks and not first_look:
             self._absent(cue)
             return False
         waited, present = cue.time - asked.time, self.holding and self._absent_since is None
@@ -106,6 +110,8 @@ class Trigger:
             self._absent(cue)
             self._asked = _NEVER
             return False
+        if cue.box and not self.holding:  # Each crop is a new view of an action.
+            return True
         if asked.fit is None or waited >= rules.recheck or (self.holding and not present):
             return True
         return (asked.fit - cue.fit if present else cue.fit - asked.fit) >= rules.shift
@@ -114,8 +120,11 @@ class Trigger:
         if cue.event:  # The track is one witness already.
             self.holding |= belief >= self.rules.clear
             return belief >= self.rules.clear
-        self._asked = cue
-        new = not self.holding and belief >= self.rules.fire
+        # An action spans several crops, so two fair ones in a row count as one that is clear.
+        in_a_row = cue.box and self._asked.box and cue.time - self._asked.time <= NEXT_CROP
+        borne_out = bool(in_a_row) and min(belief, self._belief) >= self.rules.clear
+        self._asked, self._belief = cue, belief
+        new = not self.holding and (belief >= self.rules.fire or borne_out)
         self._fired_at = cue.time if new else self._fired_at
         self.holding |= new
         if belief >= self.rules.clear:

@@ -9,11 +9,12 @@ from backglance.memory.tracks.reading import Portrait
 from backglance.models.boxes import area, overlap, share_inside, union
 from backglance.models.bundle import Models
 from backglance.video.difference import Mask
-from backglance.video.images import Box, Image, square_crop
+from backglance.video.images import Box, Image, square_around, square_crop
 from backglance.video.motion import blobs
 from backglance.watch.tracks.things import Thing
 
 LEAST_MOTION = 3e-4  # The share of the picture.
+TINY = 0.01
 CROPS_A_SECOND = 2
 SAME_CROP, REFRESH = 0.7, 4.0  # A crop that overlaps the last by this much waits so many seconds.
 GREYS, HUES = ("black", "white", "silver"), ("red", "blue", "green", "yellow", "orange")
@@ -68,10 +69,16 @@ class Cropper(BaseModel):
             return []
         main = blobs(motion)[0]
         box = union([main, *(thing.box for thing in seen if share_inside(thing.box, main) > 0.3)])
-        if self.last and time - self.last[0] < REFRESH and overlap(self.last[1], box) > SAME_CROP:
+        if self.last and time - self.last[0] < REFRESH and _same_crop(self.last[1], box):
             return []
         self.last = time, box
         return [box]
+
+
+def _same_crop(one: Box, other: Box) -> bool:
+    """Tiny boxes differ much, and still give the same picture."""
+    tiny = max(area(one), area(other)) < TINY
+    return overlap(*(square_around(box, 1.0) if tiny else box for box in (one, other))) > SAME_CROP
 
 
 def _worth(box: Box) -> float:

@@ -224,6 +224,9 @@ def _exists(asked: Asked) -> Finding | None:
             return None
         seen = last.picture(moment_of(last, last.events[-1]))
         return Finding(text=f"No. It left at {clock(last.end)}.", evidence=[seen])
+    if asked.sought.event == "left" and last.in_view and not _events(asked, asked.tracks):
+        now = last.picture(Span(asked.span.end, asked.span.end))
+        return Finding(text=f"No. It has been there since {clock(last.start)}.", evidence=[now])
     found = None if re.search(NOBODY, asked.words) else _when(asked)
     return found and found.model_copy(update={"text": f"Yes. {found.text}"})
 
