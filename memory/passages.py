@@ -8,10 +8,11 @@ from backglance.memory.reader import MemoryReader
 from backglance.memory.records import Record, Span
 from backglance.memory.slides import Slide
 from backglance.memory.topics import PAUSE
+from backglance.memory.view import Table
 from backglance.memory.words import overlap
 
 SEEDS, SLIDES, POINTS = 10, 5, 6  # What the reranker is given, whatever the video's length.
-LETTERS = 240  # A passage takes in sentences until it is this long.
+LETTERS, SENTENCES = 240, 8  # A passage takes in sentences until it is this long.
 SEARCH_WEIGHT = 4.0  # The reranker misses paraphrases that the search finds.
 
 
@@ -35,7 +36,7 @@ def passages(reader: MemoryReader, question: str, span: Span, slides: list[Slide
 
     found = []
     for first in sorted({max(seed - back, inside[0]) for seed in seeds for back in (0, 1)}):
-        lines = _run_from(speech.records(range(first, min(first + 8, inside[-1] + 1))))
+        lines = _run_from(speech.records(range(first, min(first + SENTENCES, inside[-1] + 1))))
         piece, fit = joined(lines), said[first : first + len(lines)].max()
         found.append(Passage(piece, lines, score(fit, piece.text)))
     fits = [(written[screen.within(Span(s.start, s.end))].max(), s) for s in slides]
@@ -60,6 +61,15 @@ def merged(found: list[Passage]) -> list[Evidence]:
         groups[groups.index(touching[0])] = Passage(joined(lines), lines, touching[0].score)
         groups = [old for old in groups if old not in touching[1:]]
     return [group.evidence for group in groups]
+
+
+def around(speech: Table, line: Record, span: Span) -> Passage:
+    """The passage that begins with the sentence, after the one that leads into it."""
+    inside = speech.within(span)
+    earlier = speech.start[inside] < line.start
+    lines = [one for one in speech.records(inside[earlier][-1:]) if line.start - one.end <= PAUSE]
+    lines += _run_from(speech.records(inside[~earlier][:SENTENCES]))
+    return Passage(joined(lines), lines, 0.0)
 
 
 def joined(lines: list[Record]) -> Evidence:

@@ -1,5 +1,6 @@
 from backglance.memory.evidence import Evidence, frame, from_record
 from backglance.memory.forest import KEYFRAMES, prune_lineage
+from backglance.memory.passages import around, merged
 from backglance.memory.reader import MemoryReader
 from backglance.memory.recent import evenly
 from backglance.memory.records import Layer, Record, Span
@@ -16,7 +17,9 @@ def search_memory(
     span = reader.span(start, end)
     if "observations" in reader.layers:
         hits = search(reader.view, reader.query(query), reader.layers, span, HITS)
-        found = [from_record(hit.record) for hit in hits]
+        said = [hit.record for hit in hits if hit.record.layer == "speech"]
+        found = [from_record(hit.record) for hit in hits if hit.record not in said]
+        found += merged([around(reader.view["speech"], line, span) for line in said])
     else:
         found = _nearest_events(reader, query, span)
     return ("The best matches, not all of them." if found else "Nothing matches."), Found(found)

@@ -1,5 +1,7 @@
 import pytest
 
+from backglance.memory.reader import MemoryReader
+from backglance.tools.search_memory import search_memory
 from support.stories import cycle, library, replying, requests_of, sentences, story, view_of
 from support.talks import write_subtitles
 
@@ -31,6 +33,15 @@ def test_a_passage_answers_but_never_from_the_future(video):
     assert answer.citations[0].start == 90
     early = video.ask("what must the oven reach?", at=80)
     assert early.status == "unsure" and "230" not in early.text
+
+
+def test_the_search_tool_gives_passages_within_its_range(video):
+    video.watch(quick=True)
+    reader = MemoryReader(
+        video.source, view_of(video), video._watched.setup.models, ("observations", "speech")
+    )
+    (passage,) = search_memory(reader, "oven degrees", start=86, end=99)[1].evidence
+    assert passage.text == " ".join(BREAD[5:8])
 
 
 def test_where_he_says_it_is_a_time(video):
