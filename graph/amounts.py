@@ -13,6 +13,8 @@ ORDINALS |= {str(num2words(n, to="ordinal_num")): n for n in range(1, 13)}
 ORDINALS |= {"last": -1, "final": -1}
 
 _WORDS = "|".join(sorted(NUMBERS, key=len, reverse=True))
+_RANKS = ORDINALS | {str(num2words(n, to="ordinal")): n for n in range(13, 100)}
+_RANK = rf"{'|'.join(_RANKS)}|\d{{1,6}}(?:st|nd|rd|th)"
 _VAGUE = {"a": 1.0, "an": 1.0, "few": 5.0, "couple of": 2.0, "half a": 0.5, "half an": 0.5}
 _AMOUNT = rf"\d+(?:\.\d+)?|{_WORDS}|half an?|couple of|few|an?"
 _UNIT = r"(?:s|secs?|seconds?|mins?|minutes?|h|hours?)\b"
@@ -51,3 +53,19 @@ def span_in(text: str) -> Span | None:
 def number_in(text: str) -> float | None:
     found = re.search(rf"\d+(?:\.\d+)?|\b(?:{_WORDS})\b", text.lower())
     return float(NUMBERS.get(found[0], found[0])) if found else None
+
+
+def place_of(thing: str, text: str) -> tuple[int | None, str]:
+    """Which thing is meant, as in "third slide" or "slide 3", and the text without those words.
+
+    The last is -1, and the one before it -2.
+    """
+    ranked = rf"({_RANK}|next(?=.(?:to.)?last))([ -](?:(?:to|from)[ -])?(?:the )?last)? {thing}"
+    numbered = (
+        rf"{thing} (?:number |no\.? ?|#)?(\d{{1,6}}(?![:.]?\d)|(?!once|twice|none)(?:{_WORDS}))"
+    )
+    if not (found := re.search(rf"\b(?:{ranked}|{numbered})\b", text)):
+        return None, text
+    word = found[1] or found[3]
+    place = (_RANKS | NUMBERS | {"next": 2}).get(word) or int(re.sub(r"\D", "", word) or 0)
+    return -abs(place) if found[2] else place, text.replace(found[0], "")

@@ -1,7 +1,9 @@
 import pytest
 
 from backglance.memory.reader import MemoryReader
+from backglance.models.ocr import Line
 from backglance.tools.search_memory import search_memory
+from support.fakes import COLOURS, Reader, colours_in
 from support.stories import cycle, library, replying, requests_of, sentences, story, view_of
 from support.talks import write_subtitles
 
@@ -82,3 +84,70 @@ def test_words_can_be_asked_about_before_any_picture(tmp_path):
     assert not len(view_of(video)["frames"])
     assert video.ask("is there a red square?", wait=False).status != "not_found"
     assert [shot.start for shot in video.shots()] == [0]
+
+
+def test_speech_does_not_stand_in_for_pictures_not_yet_seen(talk):
+    video = library(replying(text="12"), profile="small").open(talk)
+    for question in [
+        "What colour is the presenter's shirt?",
+        "How many people came in?",
+        "What does the first bullet say?",
+    ]:
+        answer = video.ask(question, wait=False)
+        assert (answer.status, answer.citations) == ("unsure", [])
+        assert "not seen the pictures" in answer.text
+    answer = video.ask("what must the oven reach?", wait=False)
+    assert answer.status == "answered" and BREAD[6] in answer.text
+
+
+DECK = [
+    ("Requirements", "Sunny corner", "Two hives", "Veil"),
+    ("Colony life", "Queens lay eggs", "Workers forage"),
+    ("Colony year", "Drones leave", "Swarms form"),
+    ("Harvest", "Take capped frames", "Spin them"),
+]
+
+
+@pytest.fixture
+def deck(tmp_path_factory, monkeypatch):
+    def skim(self, image, before=None, moved=None):
+        title, *points = DECK[list(COLOURS).index(*colours_in(image))]
+        rows = [
+            Line(text, (0.1, 0.3 + n / 10, 0.9, 0.35 + n / 10), 1) for n, text in enumerate(points)
+        ]
+        return [Line(title, (0, 0, 0.5, 0.1), 1), *rows]
+
+    monkeypatch.setattr(Reader, "skim", skim)
+    monkeypatch.setattr("backglance.watch.glance.screen._is_page", lambda *_: True)
+    path = story(tmp_path_factory.mktemp("deck") / "deck.mp4", cycle(4))
+    write_subtitles(path, BEES[:4])
+    return library(profile="small").open(path)
+
+
+def test_an_ordinal_picks_the_slide_or_the_point_that_it_stands_before(deck):
+    every = [point for slide in DECK for point in slide[1:]]
+    for question, status, points in [
+        ("What is the first point on the Harvest slide?", "answered", ["Take capped frames"]),
+        ("What is the last bullet on the Requirements slide?", "answered", ["Veil"]),
+        ("On the Harvest slide, what is the second point?", "answered", ["Spin them"]),
+        ("What is the second bullet on the first slide?", "answered", ["Two hives"]),
+        ("What is point 1 on slide two?", "answered", ["Queens lay eggs"]),
+        ("What does slide 3 say?", "answered", DECK[2][1:]),
+        ("What does the second to last slide say?", "answered", DECK[2][1:]),
+        ("What does the slide at the end say?", "answered", DECK[3][1:]),
+        ("What is the first point on the colony slide?", "unsure", DECK[1][1:] + DECK[2][1:]),
+        ("What is the first point on the budget slide?", "unsure", []),
+        ("What is the fifth point on the Harvest slide?", "not_found", DECK[3][1:]),
+    ]:
+        answer = deck.ask(question, quick=True)
+        quoted = [point for point in every if point in answer.text]
+        assert (answer.status, quoted) == (status, list(points)), question
+    for slide in ["the seventh slide", "the twenty-first slide", "slide 0"]:
+        answer = deck.ask(f"What does {slide} say?", quick=True)
+        assert answer.status == "not_found" and "4 slides" in answer.text
+
+
+def test_a_slide_may_be_in_what_is_not_yet_watched(deck):
+    deck.watch(11, quick=True)
+    for slide in ["slide 4", "the last slide"]:
+        assert deck.ask(f"What does {slide} say?", wait=False).status == "unsure"

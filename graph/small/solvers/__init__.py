@@ -13,7 +13,7 @@ from backglance.graph.small.solvers.looking import exists, look
 from backglance.graph.small.solvers.ordering import order
 from backglance.graph.small.solvers.quoting import said, written
 from backglance.graph.small.solvers.summary import summary
-from backglance.graph.small.solvers.talks import words_first
+from backglance.graph.small.solvers.talks import is_about_speech, words_first
 from backglance.graph.small.solvers.timing import when
 from backglance.graph.state import Finding
 from backglance.memory.records import Span
@@ -37,6 +37,12 @@ SOLVERS: dict[str, Solver] = {
 def solver_for(context: NodeContext, contract: Contract) -> Solver | None:
     if not context.method.scans or not context.method.planner:
         return None
-    if not context.reader.view["frames"]:  # Sound alone.
-        return words_first(said)
+    if not context.reader.view["frames"]:
+        heard = not context.reader.source.has_picture or is_about_speech(context, contract)
+        return words_first(said if heard else _unseen)
     return None if context.watched.gone else words_first(SOLVERS[contract.kind])
+
+
+def _unseen(context: NodeContext, contract: Contract, scene: Span) -> Finding:
+    """Given only the speech, a small model makes up what the picture shows."""
+    return Finding(text="I could not tell: I have not seen the pictures yet.", status="unsure")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
+from backglance.graph.amounts import place_of
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
 from backglance.graph.small.answer_prompt import read_briefly
@@ -31,6 +32,7 @@ ASKING = (
     rf"\b(?:{TALKING}|{FILM}|{ORDINAL}|anything|everything|exactly|speaker|lecture\w*|presenter"
     r"|slides?|bullets?|points?|list|show\w*|read|written|text|give)\b"
 )
+SLIDES, POINT = r"\b(?:slides?|bullets?)\b", r"(?:bullet point|bullet|point|item)"
 SEEN = r"\b(?:colou?r|wear\w*|hold\w*|carry\w*|doing|see|seen|visible|happening|appear\w*)\b"
 
 
@@ -44,9 +46,10 @@ def words_first(solver: Solver) -> Solver:
             scene if contract.scope == "now" or contract.setting else context.asked_span(contract)
         )
         with context.step("investigate", words=contract.target):
-            quote = _quote(context, contract, span)
+            of_slides = _asks_for_slides(context, contract)
+            quote = (_slides if of_slides else _quote)(context, contract, span)
             context.show(quote.evidence if quote else [])
-        if quote and quote.status == "answered":
+        if quote and (of_slides or quote.status == "answered"):
             return quote
         other = solver(context, contract, scene)
         # A slide fills the picture, so a scan overlooks what is beside it; and a small model
@@ -72,11 +75,24 @@ def words_first(solver: Solver) -> Solver:
     return solve
 
 
-def _quote(context: NodeContext, contract: Contract, span: Span) -> Finding | None:
+def is_about_speech(context: NodeContext, contract: Contract) -> bool:
+    """A bullet "says" things too."""
+    return contract.kind == "said" and not _asks_for_slides(context, contract)
+
+
+def _asks_for_slides(context: NodeContext, contract: Contract) -> bool:
+    """For slides or points as such, and not for a fact that may be on one."""
     question = context.request.question.lower()
-    subject = terms(re.sub(ASKING, "", contract.target))
-    if re.search(r"\b(?:slides?|bullets?)\b", question) and (contract.ordinal or not subject):
-        return _slides(context, contract, span)
+    placed = any(place_of(thing, question)[0] is not None for thing in ("slide", POINT))
+    return bool(re.search(SLIDES, question)) and (placed or not _subject(contract.target))
+
+
+def _subject(text: str) -> list[str]:
+    return terms(re.sub(ASKING, "", text))
+
+
+def _quote(context: NodeContext, contract: Contract, span: Span) -> Finding | None:
+    question, subject = context.request.question.lower(), _subject(contract.target)
     if contract.kind == "summary":
         return _outline(context, span)
     if contract.kind == "said" and not subject:
@@ -100,21 +116,68 @@ def _all_said(context: NodeContext, span: Span) -> Finding | None:
 
 
 def _slides(context: NodeContext, contract: Contract, span: Span) -> Finding | None:
-    every, question = _pages(context, span), context.request.question.lower()
-    if not every or abs(contract.ordinal) > len(every):
+    question, setting = context.request.question.lower(), contract.setting.lower()
+    number, point = place_of("slide", question)[0], place_of(POINT, question)[0]
+    # In "on the third slide, ..." the scene is only a guess at that slide.
+    own = setting * ("slide" in setting)
+    subject = _subject(place_of(POINT, f"{contract.target} {own}")[1])
+    if own or (contract.scope == "now" and number is not None):
+        span = context.asked_span(contract)
+    if not (every := _pages(context, span)):
         return None
+    if number is None and point is None and not subject:
+        number = contract.ordinal or None  # "The slide at the end."
     chosen, notes = every, []
-    if contract.ordinal:
-        chosen = [every[contract.ordinal - (contract.ordinal > 0)]]
+    if number is not None:
+        if not 0 < abs(number) <= len(every):
+            text = f"I found {_amount(len(every), 'slide')} in {times_of(span.start, span.end)}."
+            return Finding(text=f"{text} That is not one of them.", status="not_found")
+        chosen = [every[number - (number > 0)]]
+    elif subject:
+        if not (chosen := _named(every, subject)):
+            return Finding(text="I could not tell which slide that is.", status="unsure")
     elif "slides" not in question and len(every) > 1:
         chosen = [max(every, key=lambda one: min(one.end, span.end) - max(one.start, span.start))]
         notes = [f"This is the longest shown of {len(every)} slides."]
+    found = _listed(chosen, contract, question) if point is None else _point(chosen, point)
+    # What comes last is not known until all is seen.
+    if min(number or 0, point or 0) < 0 and context.reader.view.unseen(span):
+        found = found.model_copy(update={"status": "unsure"})
+    return found.model_copy(update={"notes": notes})
+
+
+def _named(every: list[Slide], subject: list[str]) -> list[Slide]:
+    """Those with the subject in their title, or else anywhere."""
+
+    def names(text: str) -> bool:
+        return all(_has_kin(term, terms(text)) for term in subject)
+
+    return [one for one in every if names(one.title)] or [one for one in every if names(one.text)]
+
+
+def _point(chosen: list[Slide], place: int) -> Finding:
+    slide, whole = chosen[0], _finding(list(map(of_slide, chosen)))
+    if len(chosen) > 1:
+        text = f"I could not tell which of {len(chosen)} slides that is.\n{whole.text}"
+        return whole.model_copy(update={"text": text, "status": "unsure"})
+    if not 0 < abs(place) <= len(slide.points):
+        text = f"That slide has {_amount(len(slide.points), 'point')}.\n{whole.text}"
+        return whole.model_copy(update={"text": text, "status": "not_found"})
+    points = [slide.points[place - (place > 0)]]
+    return _finding([of_slide(slide.model_copy(update={"points": points}))])
+
+
+def _amount(count: int, thing: str) -> str:
+    return f"{count} {thing}{'s' * (count != 1)}"
+
+
+def _listed(chosen: list[Slide], contract: Contract, question: str) -> Finding:
     shown = list(map(of_slide, chosen))
     count = len(shown) if contract.counts and "slides" in question else None
     lines = [f"{count} in all."] * bool(count) + first_few(
         [*map(_quoted, shown)], MOST_PARTS, "slides"
     )
-    return Finding(text="\n".join(lines), evidence=shown[:MOST_PARTS], count=count, notes=notes)
+    return Finding(text="\n".join(lines), evidence=shown[:MOST_PARTS], count=count)
 
 
 def _outline(context: NodeContext, span: Span) -> Finding | None:
