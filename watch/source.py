@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from backglance.memory import zones
 from backglance.memory.catalog import SourceInfo, store_folder
 from backglance.memory.memory import Memory
 from backglance.video.live.sources import LiveSource
@@ -103,8 +104,12 @@ class WatchedSource:
         finally:
             self.refresh()
             self._update_card()
-            if not self.source.parts and not self.source.watched:
+            if not (self.source.parts or self.source.watched or self._holds_user_data()):
                 self.memory.store.delete()  # A mistyped address leaves nothing behind.
+
+    def _holds_user_data(self) -> bool:
+        """Zones and conversations can come before any footage."""
+        return (self.folder / zones.FILE).exists() or self.memory.mark("dialogue").batch > 0
 
     def _update_card(self) -> None:
         settings, source, store = self.setup.settings, self.source, self.memory.store

@@ -160,6 +160,17 @@ def test_asking_about_a_camera_that_was_never_watched_does_not_open_it(name):
     assert connections == [] and library().sources() == []
 
 
+def test_a_first_watch_that_fails_keeps_the_zones_and_otherwise_nothing():
+    with http_server(lambda request: request.send_error(404)) as url:
+        with pytest.raises(InputError):
+            library().watch(url)
+        assert library().sources() == []
+        library().open(url).set_zone("lawn", [(0, 0), (1, 1)])
+        with pytest.raises(InputError):
+            library().watch(url)
+        assert [zone.name for zone in library().open(url).zones()] == ["lawn"]
+
+
 def test_a_stalled_stream_is_reconnected(monkeypatch):
     monkeypatch.setitem(connection.STALL_SECONDS, "http", 1.0)
 
