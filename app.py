@@ -79,7 +79,9 @@ def _run(argv: Sequence[str]) -> int:
             module = import_module(f"backglance.ui.cli.{name}")
             module.add_arguments(command)
             _add_settings(command)
-    args = parser.parse_args(argv or ["--help"])
+    args, left = parser.parse_known_args(argv or ["--help"])
+    if left:  # argparse takes no more of a list of words once a flag has come between them.
+        args = commands.choices[args.command].parse_intermixed_args(argv[1:])
     given = {name: getattr(args, f"setting_{name}", None) for name in SETTING_FLAGS}
     code: int = module.run(args, {name: v for name, v in given.items() if v is not None})
     sys.stdout.flush()

@@ -180,3 +180,12 @@ def test_list_tells_a_glance_from_a_watch(cli):
         assert f"0:08 of 0:08{told}" in cli("list").out
     cli("watch", "my door.mp4")
     assert "0:08 of 0:08  " in cli("list").out
+
+
+@pytest.mark.parametrize("place", range(4))
+def test_a_flag_may_stand_anywhere_among_a_zones_words(cli, place):
+    words = ["street", "0,0", "1,0.3"]
+    words.insert(place, "--ignore")
+    assert cli("zone", "my door.mp4", *words).out == "street (ignored): 0,0 1,0 1,0.3 0,0.3\n"
+    wrong = cli("zone", "my door.mp4", *words, "--bogus")
+    assert wrong.code == 2 and "unrecognized arguments: --bogus" in wrong.err

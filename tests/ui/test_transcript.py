@@ -80,6 +80,13 @@ def test_notes_are_markdown_with_each_slides_picture(cli, meeting, monkeypatch, 
     assert "<i>" not in page and len(list(tmp_path.glob("my notes-pictures/*.jpg"))) == 3
     assert not cli.requests
 
+    (tmp_path / "my notes.md").unlink()
+    with monkeypatch.context() as patch:
+        patch.setattr("backglance.api.Video.recap", lambda *_, **__: pytest.fail("It watched."))
+        again = cli("recap", meeting, "-o", "my notes.md")
+    assert again.code == 2 and "my notes-pictures already holds pictures. Add --force" in again.err
+    assert cli("recap", meeting, "-o", "my notes.md", "--force").code == 0
+
 
 def test_a_typed_chat_answers_while_the_pictures_are_still_to_come(cli, meeting, monkeypatch):
     answered, skim = threading.Event(), Reader.skim

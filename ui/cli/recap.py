@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_time(parser, "--to", "default: the end", dest="last")
     add("--format", type=str.lower, choices=FORMATS, help="default: by the file's ending, or text")
     add("-o", "--output", metavar="FILE", type=Path, help="write the recap here")
-    add("--force", action="store_true", help="replace FILE if it exists")
+    add("--force", action="store_true", help="replace FILE and its pictures if they exist")
     add("--quick", action="store_true", help="use what is known after the glance")
     add_json(parser)
 
@@ -42,6 +42,8 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
     with open_video(args.source, overrides) as video:
         if path:
             _check_target(video.source, path, args.force)
+        if path and form == "markdown":
+            _check_pictures(_pictures_of(path), args.force)
         chapters = video.recap(args.first or 0.0, args.last, quick=args.quick)
         if path and form == "markdown":
             written = as_markdown(chapters, _save_pictures(video, chapters, path, args.force))
@@ -114,12 +116,23 @@ def _save_pictures(
     boxes = {one.moment: {"": one.boxes[0]} for one in things}
     boxes |= {chapter.picture: {} for chapter in chapters if chapter.picture is not None}
     for time in boxes if Path(video.source.location).exists() else ():
-        links[time] = f"{notes.stem}-pictures/{stamp(time).replace(':', '-')}.jpg"
+        links[time] = f"{_pictures_of(notes).name}/{stamp(time).replace(':', '-')}.jpg"
         path = notes.parent / links[time]
         path.parent.mkdir(exist_ok=True)
         with path.open("wb" if force else "xb") as file:
             file.write(to_jpeg(with_boxes(video.frame(time), boxes[time])))
     return links
+
+
+def _pictures_of(notes: Path) -> Path:
+    return notes.with_name(f"{notes.stem}-pictures")
+
+
+def _check_pictures(folder: Path, force: bool) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is in the way of the pictures. Give the recap another name.")
+    if not force and any(folder.glob("*.jpg")):
+        raise InputError(f"{folder} already holds pictures. Add --force to replace them.")
 
 
 def _check_target(source: "Source", path: Path, force: bool) -> None:
