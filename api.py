@@ -331,7 +331,9 @@ class Video:
         sought = Sought(LABELS)
         if label is not None:
             sought = read_sought(validate_text(label, "label"), view.zones)
-        if not sought.labels:
+        if sought.zone and not sought.labels and not sought.action:
+            sought = Sought(LABELS, zone=sought.zone)
+        if not sought.labels or sought.negated:
             raise InputError(f"No such thing is tracked. Choose from {', '.join(LABELS)}.")
         if unknown := sought.place or sought.action:
             raise InputError(f"{unknown!r} is neither a zone nor part of a description.")
@@ -340,7 +342,7 @@ class Video:
         return found
 
     def untracked(self, start: Time = 0.0, end: Time | None = None) -> list[Span]:
-        """Where nothing could be followed, because the camera moves or the video cuts."""
+        """Where nothing could be followed, for a moving camera, cuts or a slide."""
         first, view = _start_of("range", start, end), self._view(end, quick=True)
         return untracked(view, _rest(first, view.at))
 

@@ -31,6 +31,10 @@ def test_each_slide_is_kept_once_in_order_and_fully_built(talk):
         assert (np.abs(built.astype(int) - kept) > 100).mean() < 1e-4
 
 
+def test_nothing_is_tracked_on_a_full_slide(talk):
+    assert sum(span.end - span.start for span in talk.untracked()) > 0.8 * talk.duration
+
+
 def test_slides_need_no_caption(talk):
     assert talk.watch().usage.model_calls == 0
 

@@ -1,1 +1,7 @@
-STAGES = {"glance": "Glancing", "speech": "Listening", "notes": "Observing", "forest": "Summing up"}
+STAGES = {
+    "glance": "Glancing",
+    "speech": "Listening",
+    "tracks": "Tracking",
+    "notes": "Observing",
+    "forest": "Summing up",
+}

@@ -38,7 +38,8 @@ _NARROWER = {
 _GO = r"(?:go\w*|went|c[oa]m\w*|walk\w*|dr[io]v\w*|r[ua]n\w*|step\w*)"
 _EVENTS: dict[EventKind, str] = {
     "stopped": r"(?:is|was|gets|been|being) left(?: behind| unattended)?|left behind|abandon\w*"
-    r"|comes? to a (?:stop|halt)|stop\w*|park(?:s|ed|ing)?|(?:put|set)s? down|pull\w* up",
+    r"|comes? to a (?:stop|halt)|stop\w*|parks?|parking|(?:put|set)s? down|pull\w* up"
+    r"|(?<!is )(?<!are )(?<!was )(?<!were )parked(?! \w+s\b| car\b)",  # Else it is a state.
     "moved_off": r"(?:mov|pull|set)\w* (?:off|out|away)|starts? (?:moving|to move)",
     "left": rf"{_GO} (?:away|off|out)|leav\w*|(?<!the )left(?! to)|depart\w*|exit\w*|gone"
     r"|disappear\w*|vanish\w*|taken(?: away)?|removed",
@@ -47,16 +48,22 @@ _EVENTS: dict[EventKind, str] = {
 }
 _PASSING = rf"{_GO} (?:by|past|through)|pass\w*|cross\w*"
 _AT = r"on|in|at|near|by|beside|inside|into|onto|from|to|through"
-_PLACE = rf"\b(?:{_AT}) (?:the|my|our) ([\w-]+(?: [\w-]+)?)"
+_INTO = r"(?:enter|leav|exit|approach|cross|pass|visit)\w*|left"
+_VERB = r"(?:\w+(?:s|ed|ing)|left)\b"
+_PLACE = rf"\b(?:({_AT})|{_INTO})( (?:the|my|our) ([\w-]+(?: (?!{_VERB})[\w-]+)?))"
+_NOT = r"(?<!\bor )\b(?:no|not|never|nobody|nothing|empty)\b|n['’]t\b"
+# "How long did it stay" and "which way did it move" ask nothing more of the thing.
+_ASKED_VERB = r"\bhow long\b(.*?)(?:\bstay\w*|$)|\b(?:way|direction)\b(.*)\bmov\w*"
 _GARMENT = r"jacket|coat|shirt|dress|top|hat|cap"
 _CLOTHES = rf"\b(?:wearing|in|with) (?!the\b)(?:an? )?[\w-]+(?: (?:{_GARMENT}))?"
 # Words that say nothing of a thing, or that the question's kind has used up.
 _EMPTY = frozenset(
     terms(
         "view picture frame scene shot screen sight video clip footage camera room area seen see "
-        "visible present detected shown spotted still stay long time times first second third "
-        "fourth fifth last next way direction go move get got total far different now no not ever "
-        "empty busiest busy crowded most tell show find list colour color new half quarter happen"
+        "visible present detected shown spotted still time times first second third "
+        "fourth fifth last next way direction go get got total far different now no not ever "
+        "near beside inside through empty busiest busy crowded most tell show find list colour "
+        "color new half quarter happen yes"
     )
 )
 OTHER_LOOK = 1.0  # Logits by which a crop may fit its description worse than its bare label.
@@ -72,6 +79,7 @@ class Sought:
     zone: Zone | None = None
     place: str = ""  # A place for which there is no zone.
     action: str = ""  # Whatever else it says, of which tracks know nothing.
+    negated: bool = False
 
     @property
     def thing(self) -> str:
@@ -89,19 +97,22 @@ def read_sought(text: str, zones: Sequence[Zone]) -> Sought:
         found, rest = _take(rf"\b(?:the )?{re.escape(named.name.lower())}\b", text)
         if found and not named.ignore and not zone:
             zone, text = named, rest
+    negated, text = bool(re.search(_NOT, text)), re.sub(_ASKED_VERB, r"\1\2", text)
+    text = re.sub(r"\w+n['’]t\b|\bnever\b", " ", text)
+    place, text = _take_place(text)  # First, since "the exit" and "the bus stop" are no events.
     passing, text = _take(rf"\b(?:{_PASSING})\b", text)
     event: EventKind | None = None
+    verb = ""
     for kind, pattern in _EVENTS.items():
         found, rest = _take(rf"\b(?:{pattern})\b", text)
         if found and not event:
-            event, text = kind, rest
-    where = re.search(_PLACE, text)
-    place = " ".join(_telling(where[1].split())) if where else ""
-    clothes, text = _take(_CLOTHES, re.sub(_PLACE, " ", text, count=1))
+            event, verb, text = kind, found, rest
+    clothes, text = _take(_CLOTHES, text)
     words = re.findall(r"[\w'-]+", text)
     named_at = [number for number, word in enumerate(words) if _labels(word)[0]]
     if not named_at:
-        return Sought(event=event, zone=zone, place=place, action=" ".join(_telling(words)))
+        action = " ".join(_telling(words))
+        return Sought(event=event, zone=zone, place=place, action=action, negated=negated)
     at = next((number for number in named_at if words[number] != "who"), named_at[0])
     (labels, narrower), adjectives = _labels(words[at]), _telling(words[:at])
     clothes = clothes if _telling(clothes.split()[1:]) else ""
@@ -109,14 +120,17 @@ def read_sought(text: str, zones: Sequence[Zone]) -> Sought:
     looks = (
         " ".join([*adjectives, noun, clothes]).strip() if adjectives or clothes or narrower else ""
     )
-    return Sought(
-        labels, looks, event, bool(passing), zone, place, " ".join(_telling(words[at + 1 :]))
-    )
+    if verb == "left" and set(labels) <= set(GROUPS["object"]):  # A bag does not walk off.
+        event = "stopped"
+    action = " ".join(_telling(words[at + 1 :]))
+    return Sought(labels, looks, event, bool(passing), zone, place, action, negated)
 
 
-def matching(view: View, models: Models, sought: Sought, span: Span) -> list[Track]:
+def matching(
+    view: View, models: Models, sought: Sought, span: Span, history: bool = True
+) -> list[Track]:
     """The tracks that fit, in order of arrival. With a zone, each visit to it is one."""
-    tracks = [track for track in read_tracks(view, span) if track.label in sought.labels]
+    tracks = [track for track in read_tracks(view, span, history) if track.label in sought.labels]
     if sought.looks:
         fits = {track.id: look_fit(view, models, track, sought.looks) for track in tracks}
         tracks = [t for t in tracks if fits[t.id] >= max(-OTHER_LOOK, max(fits.values()) - RIVAL)]
@@ -146,6 +160,15 @@ def _labels(word: str) -> tuple[tuple[str, ...], bool]:
                 return labels, table is _NARROWER
     own = tuple(forms & GROUP_OF.keys())
     return (_CARS if own == ("car",) else own), False
+
+
+def _take_place(text: str) -> tuple[str, str]:
+    """The place, and the text with a mark for it, so that its preposition takes no other word."""
+    for found in re.finditer(_PLACE, text):
+        if found[1] or not _labels(found[3].split()[0])[0]:  # "Leaves the bag" names no place.
+            rest = f"{text[: found.start(2)]} ;{text[found.end(2) :]}"
+            return " ".join(_telling(found[3].split())), rest
+    return "", text
 
 
 def _take(pattern: str, text: str) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """Tracks as a view knows them. Memory holds each second's news, so no record needs the future."""
 
+import math
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Literal
@@ -83,12 +84,21 @@ class Track(BaseModel):
         return Evidence(kind="frame", start=span.start, end=span.end, time=time, boxes=[box])
 
 
-def read_tracks(view: View, span: Span) -> list[Track]:
-    """Those in view during the span, in order of arrival. A path may begin with the span."""
+def read_tracks(view: View, span: Span, history: bool = True) -> list[Track]:
+    """Those in view during the span, in order of arrival.
+
+    Without `history`, paths and events begin with the span, which saves reading a long stay.
+    """
     table, found = view["tracks"], dict[int, Track]()
     first = max(int(table.start.searchsorted(span.start, "right")) - 1, 0)
-    for place in range(first, len(table)):
-        updates = [TrackUpdate.model_validate(one) for one in table[place].data["things"]]
+    present = table[first].data["things"] if history and len(table) else []
+    began = {one["id"]: one["began"] for one in present}
+    earliest = int(table.start.searchsorted(min(began.values(), default=math.inf)))
+    for place in range(min(earliest, first), len(table)):
+        things = (
+            one for one in table[place].data["things"] if place >= first or one["id"] in began
+        )
+        updates = [TrackUpdate.model_validate(one) for one in things]
         updates = [news for news in updates if news.began <= span.end]
         if not updates and table.start[place] > span.end + 5:  # A track is confirmed a little late.
             break

@@ -1,10 +1,15 @@
 """Questions, search, recaps and alerts that read the tracks."""
 
+from typing import get_args
+
 import pytest
 
 from backglance import InputError
+from backglance.memory.records import Writer
 from backglance.memory.tracks.matching import read_sought
 from backglance.memory.zones import make_zone
+from backglance.ui import STAGES
+from backglance.watch.alerts.trigger import SMALL, Trigger
 from support.cli import Cli
 from support.fakes import colours_in
 from support.server import ToolCall
@@ -27,6 +32,13 @@ PORCH, ROAD = [(0.2, 0.6), (0.6, 1.0)], [(0, 0), (1, 0.35)]
         ("When is it busiest?", "At 0:26 to 0:32, 0:40 to 0:45, with 3 in view."),
         ("Did the car leave?", "No. It has been there since 0:12."),
         ("Is the car still there?", "Yes. It has been there since 0:12."),
+        ("Was a person still there at 0:25?", "Yes. It was there from 0:20 to 0:32."),
+        ("Is the first person still there?", "No. It left at 0:08."),
+        ("How many people did not stop?", "2: at 0:03, 0:40."),
+        ("When is the car not there?", "At 0:00 to 0:12."),
+        ("Was a bag left?", "Yes. At 0:26."),
+        ("How long was the second person stopped?", "About 7 seconds (0:24 to 0:30)."),
+        ("Which way did the car move?", "From right to left. See 0:12 to 0:50."),
         ("Which way did the last person go?", "From right to left. See 0:40 to 0:45."),
         (
             "which came first, the bag or the car?",
@@ -38,6 +50,48 @@ def test_tracks_answer(video, question, text):
     answer = video.ask(question, quick=True)
     assert (answer.text, answer.status) == (text, "answered")
     assert answer.citations and requests_of(video) == []
+
+
+@pytest.mark.parametrize(
+    ("question", "status"),
+    [
+        ("How many cars came into the corner?", "not_found"),
+        ("Was there a car in the corner?", "unsure"),
+        ("When did the green car leave?", "not_found"),
+        ("When did the fifth person arrive?", "not_found"),
+        ("When is the kitchen empty?", "unsure"),
+        ("Did the car not stop?", "unsure"),
+    ],
+)
+def test_what_tracks_do_not_show_is_not_answered_from_the_whole_picture(video, question, status):
+    video.set_zone("corner", [(0, 0.9), (0.03, 1)])
+    answer = video.ask(question, quick=True)
+    assert answer.status == status and not answer.count
+
+
+def test_a_count_keeps_to_the_masks(video):
+    video.set_zone("all", [(0, 0), (1, 1)], ignore=True)
+    answer = video.ask("How many people passed?", quick=True)
+    assert answer.status == "unsure" and not answer.count
+
+
+def test_things_that_were_both_there_already_have_no_order(video):
+    answer = video.ask("which came first, the bag or the car?", since=30, quick=True)
+    assert answer.status == "unsure"
+
+
+def test_a_range_does_not_change_a_track(video):
+    video.set_zone("porch", PORCH)
+    assert video.tracks(35, label="car") == video.tracks(label="car")
+    assert video.tracks(25, label="porch")[0] == video.tracks(label="person on the porch")[0]
+
+
+@pytest.mark.parametrize(
+    "condition", ["nobody is there", "no car is visible", "the car isn't there", "the car moves"]
+)
+def test_an_absence_or_an_action_is_left_to_the_model_as_written(condition):
+    trigger = Trigger(condition, SMALL)
+    assert (trigger.tracked, trigger.target) == (False, condition)
 
 
 def test_an_arrival_is_a_moment_with_the_things_box(video):
@@ -149,12 +203,26 @@ def test_a_large_model_is_shown_the_tracks_and_their_boxes(yard, video):
         ("a parcel is left at the door", (("cardboard box",), "", "stopped", "door", "")),
         ("a person falls", (("person",), "", None, "", "falls")),
         ("a man drops a bag", (("person",), "man", None, "", "drops bag")),
+        ("a person enters the garage", (("person",), "", "came", "garage", "")),
+        ("a person is at the bus stop", (("person",), "", None, "bus stop", "")),
+        ("a person in the driveway falls", (("person",), "", None, "driveway", "falls")),
+        ("a man near the exit", (("person",), "man", None, "exit", "")),
+        ("a person leaves the bag", (("person",), "", "left", "", "bag")),
+        ("how many cars are parked", (("car", "truck"), "", None, "", "parked")),
         ("the gate opens", ((), "", None, "", "gate opens")),
     ],
 )
 def test_a_condition_is_read_into_its_parts(text, read):
     sought = read_sought(text, [])
     assert (sought.labels, sought.looks, sought.event, sought.place, sought.action) == read
+
+
+def test_yes_or_no_negates_nothing():
+    assert read_sought("is there a car, yes or no?", []) == read_sought("a car", [])
+
+
+def test_each_stage_of_a_watch_has_a_name():
+    assert STAGES.keys() == set(get_args(Writer)) - {"dialogue"}
 
 
 def test_the_commands(yard, video, monkeypatch, capsys):

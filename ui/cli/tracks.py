@@ -32,7 +32,8 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
         seconds = sum(one.end - one.start for one in skipped)
         tell(
             f"Nothing could be followed or counted for {clock(seconds)}, first at "
-            f"{clock(skipped[0].start)}: the camera moves, the video cuts, or it was not watched."
+            f"{clock(skipped[0].start)}: "
+            "the camera moves, the video cuts or shows a slide, or it was not watched."
         )
     elif not tracks:
         tell("No such thing moved." if args.label else "Nothing that is tracked moved.")

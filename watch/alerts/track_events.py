@@ -17,7 +17,7 @@ def track_cues(run: WatchRun, sought: Sought, ticks: Span) -> Iterator[Candidate
     table = run.memory.view(ticks.end)["tracks"]
     for tick in table.start[(table.start > ticks.start) & ~table.blank].tolist():
         recent = Span(tick - LOOKBACK, tick)
-        for track in matching(run.memory.view(tick), run.models, sought, recent):
+        for track in matching(run.memory.view(tick), run.models, sought, recent, history=False):
             for began, shown in _meeting(track, sought):
                 if began >= recent.start:
                     seen = track.picture(shown)

@@ -55,9 +55,8 @@ class Trigger:
         self.target = _ASKING.sub("", condition).strip() or condition
         self.sought = sought = read_sought(self.target, zones)
         # Tracks know of coming and going. Anything else, a place without a zone too, takes a look.
-        self.tracked = bool(
-            sought.labels and not sought.action and (sought.event or not sought.place)
-        )
+        plain = not sought.action and not sought.negated
+        self.tracked = bool(sought.labels and plain and (sought.event or not sought.place))
         if (
             self.tracked
             and rules.trusts_tracks

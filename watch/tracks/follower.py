@@ -30,6 +30,7 @@ RECHECK = 4.0  # Seconds for which motion in the same places is not looked at ag
 SHAKEN, CROWDED, LONGEST_CROWDED = 0.12, 0.4, 6
 CALM = 3.0  # Seconds without camera motion after which tracking resumes.
 CUT_SHARE, EDITED_CUTS, EDITED_WITHIN = 0.4, 3, 30.0
+SLIDE_LETTERS = 60  # More than a camera prints on its picture.
 EARLIER, NEW_SHARE = (10.0, 40.0), 0.35
 
 
@@ -66,7 +67,9 @@ def follow_things(run: WatchRun, not_before: float = -math.inf) -> None:
 class Follower:
     def __init__(self, run: WatchRun, state: FollowerState, horizon: float) -> None:
         self._run, self._state, self._horizon = run, state, horizon
-        self._frames: Table = run.memory.view(horizon)["frames"]
+        view = run.memory.view(horizon)
+        self._frames: Table = view["frames"]
+        self._screen: Table = view["screen_text"]
         self._images: dict[float, Image | None] = {}
 
     def watermark(self, through: float) -> Watermark:
@@ -94,17 +97,16 @@ class Follower:
 
     def _second(self, tick: float, changes: list[Record]) -> list[Entry]:
         state, was_steady = self._state, self._state.steady
-        times = _looks(tick)
+        times, slide = _looks(tick), self._shows_slide(tick)
         # While the camera moves, only the last look is needed: to learn when it stops.
-        pairs = (
-            self._pairs(times if state.steady else times[-2:]) if changes or state.steady else []
-        )
+        worth_a_look = not slide and (changes or state.steady)
+        pairs = self._pairs(times if state.steady else times[-2:]) if worth_a_look else []
         cut = tick > 0 and any(change.data["cut"] for change in changes)
         # The glance takes a sudden change of exposure for a cut too.
         if cut and state.steady:
             cut = any(moved(*pair[1:]).mean() > CUT_SHARE for pair in pairs)
         state.cuts = [time for time in [*state.cuts, *[tick] * cut] if time > tick - EDITED_WITHIN]
-        if cut or len(state.cuts) >= EDITED_CUTS:
+        if cut or slide or len(state.cuts) >= EDITED_CUTS:
             state.shaken = tick
         still = float(np.median([stillness(*pair[1:]) for pair in pairs] or [1.0]))
         state.crowded = (state.crowded + 1) * (still < CROWDED)
@@ -123,6 +125,13 @@ class Follower:
             return self._entries(tick, [])
         crops = state.cropper.take(self._run.models, tick, time, image, motion, state.scene.things)
         return self._entries(tick, crops)
+
+    def _shows_slide(self, tick: float) -> bool:
+        known = int(self._screen.known_at.searchsorted(tick, "right"))
+        return any(
+            shown.data.get("page") and sum(map(str.isalpha, shown.text)) >= SLIDE_LETTERS
+            for shown in self._screen.records(range(known)[-1:])
+        )
 
     def _look(self, time: float, image: Image, motion: Mask) -> None:
         state, scene = self._state, self._state.scene

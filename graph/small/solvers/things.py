@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
 from backglance.errors import InputError
@@ -25,11 +25,9 @@ from backglance.video.images import square_around
 LISTED = 12
 CROWD = 3  # With more in view, things hide one another and a track may break in two.
 SHORTEST = 1.0  # Seconds. A shorter stretch is a flicker of the tracker.
+TOGETHER = 0.5  # Seconds. Arrivals that are closer have no sure order.
 ONE_PICTURE = 10.0  # Seconds up to which "how many" is about one picture.
-NOBODY, BUSIEST = (
-    r"\b(?:nobody|no[ -]one|nothing|no|empty)\b",
-    r"\b(?:busiest|most crowded|the most)\b",
-)
+BUSIEST, STILL = r"\b(?:busiest|most crowded|the most)\b", r"\bstill\b"
 WAYS = {
     "left": "from right to left",
     "right": "from left to right",
@@ -62,21 +60,20 @@ def from_tracks(context: NodeContext, contract: Contract) -> Finding | None:
     if contract.relation != "none" or contract.kind not in ANSWERS or untracked(view, span):
         return None
     sought = read_sought(contract.target if contract.setting else words, view.zones)
-    if not sought.labels and (
-        contract.kind == "summary" or re.search(f"{NOBODY}|{BUSIEST}", words)
-    ):
+    if not sought.labels and contract.kind == "summary":
         sought = Sought(LABELS, zone=sought.zone, place=sought.place)
+    elif not sought.labels and re.search(rf"\bempty\b|{BUSIEST}", words):
+        sought = replace(sought, labels=LABELS, place=sought.place or sought.action, action="")
     if not sought.labels or (sought.action and not contract.events):
         return None
     with context.step("investigate", tracks_of=sought.looks or ", ".join(sought.labels)) as step:
-        tracks = matching(view, context.models, sought, span)
+        # "Still there" is also about those that left before.
+        searched = Span(view.since, span.end) if re.search(STILL, words) else span
+        tracks = matching(view, context.models, sought, searched)
         step.result = f"{len(tracks)} found"
-    finding = (
-        ANSWERS[contract.kind](Asked(context, contract, words, span, sought, tracks))
-        if tracks
-        else None
-    )
-    if finding is None:
+    asked = Asked(context, contract, words, span, sought, tracks)
+    answer = (NEGATED if sought.negated else ANSWERS).get(contract.kind)
+    if (finding := (answer(asked) if answer and tracks else None) or _none(asked)) is None:
         return None
     with context.step("investigate", times=[piece.moment for piece in finding.evidence[:LISTED]]):
         context.shown += finding.evidence  # The detector saw these, and no model reads them.
@@ -84,6 +81,30 @@ def from_tracks(context: NodeContext, contract: Contract) -> Finding | None:
         note = f"No zone is named “{sought.place}”, so this is about the whole picture."
         finding.notes, finding.status = [f"{note} See `backglance zone --help`."], "unsure"
     return finding
+
+
+def _none(asked: Asked) -> Finding | None:
+    """Where tracks show nothing, and the other steps would ignore a zone, mask, event or "not"."""
+    sought, view = asked.sought, asked.context.reader.view
+    if asked.contract.kind in ("look", "summary", "direction"):
+        return None
+    if sought.negated:
+        return Finding(text="I could not tell.", status="unsure") if asked.tracks else None
+    masked = any(zone.ignore for zone in view.zones)
+    lacking = not _events(asked, asked.chosen) if sought.event else not asked.chosen
+    if asked.contract.events or not lacking or not (asked.tracks or sought.zone or masked):
+        return None
+    doing = f" that {VERBS[sought.event]}" if sought.event else ""
+    where = f" in “{sought.zone.name}”" if sought.zone else ""
+    which = " that many times" if asked.contract.ordinal and not asked.chosen else ""
+    text = f"I did not see {sought.thing}{doing}{where}{which}."
+    # What never moves has no track, and a kind that was never seen may be hard to recognise.
+    known = any(track.label in sought.labels for track in read_tracks(view, asked.span))
+    if known and (sought.event or sought.passing):
+        return Finding(
+            text=text, status="not_found", count=0 if "how many" in asked.words else None
+        )
+    return Finding(text=f"{text} Only things that move are tracked.", status="unsure")
 
 
 def _events(asked: Asked, tracks: list[Track]) -> list[tuple[Track, float, Evidence]]:
@@ -100,15 +121,23 @@ def _stay(asked: Asked, track: Track) -> Evidence:
     return track.picture(Span(max(track.start, asked.span.start), min(track.end, asked.span.end)))
 
 
+def _rests(track: Track) -> list[Span]:
+    ends = [*(event.time for event in track.events[1:]), track.end]
+    pairs = zip(track.events, ends, strict=False)
+    return [Span(event.time, end) for event, end in pairs if event.kind == "stopped"]
+
+
 def _listed(times: list[str]) -> str:
     times = list(dict.fromkeys(times))
     return ", ".join(times[:LISTED]) + (f" and {len(times) - LISTED} more" * (len(times) > LISTED))
 
 
 def _when(asked: Asked) -> Finding | None:
-    if re.search(f"{NOBODY}|{BUSIEST}", asked.words):
-        return _busiest(asked) if re.search(BUSIEST, asked.words) else _empty(asked)
+    if re.search(BUSIEST, asked.words):
+        return _busiest(asked)
     stays = [_stay(asked, track) for track in asked.chosen]
+    if "how long" in asked.words and asked.sought.event == "stopped":
+        stays = [track.picture(rest) for track in asked.chosen for rest in _rests(track)]
     if "how long" in asked.words and stays:
         lengths = [f"{p.end - p.start:.0f} seconds ({times_of(p.start, p.end)})" for p in stays]
         so_far = " It is still there." * asked.chosen[-1].in_view
@@ -141,7 +170,9 @@ def _busiest(asked: Asked) -> Finding | None:
     return Finding(text=text, evidence=[frame(span.middle, span=span) for span in spans])
 
 
-def _empty(asked: Asked) -> Finding:
+def _empty(asked: Asked) -> Finding | None:
+    if asked.sought.event or asked.sought.passing:
+        return None
     frames = [frame(span.middle, span=span) for count, span in _levels(asked) if not count]
     if not frames:
         return Finding(text="At no time.", evidence=[_stay(asked, asked.tracks[0])])
@@ -175,6 +206,14 @@ def _count(asked: Asked) -> Finding | None:
     return Finding(text=text, count=len(each), evidence=each) if each else None
 
 
+def _count_without(asked: Asked) -> Finding | None:
+    if not (event := asked.sought.event):
+        return None
+    each = [_stay(asked, one) for one in asked.tracks if not one.split and not one.times(event)]
+    text = f"{len(each)}: at {_listed([clock(piece.start) for piece in each])}."
+    return Finding(text=text, count=len(each), evidence=each) if each else None
+
+
 def _order(asked: Asked) -> Finding | None:
     context, contract = asked.context, asked.contract
     if not contract.events:
@@ -197,6 +236,9 @@ def _order(asked: Asked) -> Finding | None:
         firsts
     ):
         return None
+    if any(later.start - one.start < TOGETHER for (_, one), (_, later) in pairwise(firsts)):
+        text = "I could not tell: they were first seen at the same time."
+        return Finding(text=text, status="unsure", evidence=[_stay(asked, t) for _, t in firsts])
     told = ", then ".join(f"{name} ({clock(track.start)})" for name, track in firsts)
     stays = [_stay(asked, track) for _, track in sorted(firsts, key=lambda pair: pair != lead)]
     return Finding(text=f"{lead[0].capitalize()}. In order: {told}.", evidence=stays)
@@ -213,22 +255,38 @@ def _direction(asked: Asked) -> Finding | None:
 
 
 def _exists(asked: Asked) -> Finding | None:
-    last = max(asked.tracks, key=lambda track: track.end)
-    if re.search(r"\bstill\b", asked.words) or asked.contract.scope == "now":
-        if last.in_view:
-            now = last.picture(Span(asked.span.end, asked.span.end))
-            return Finding(
-                text=f"Yes. It has been there since {clock(last.start)}.", evidence=[now]
-            )
-        if not last.times("left") or "still" not in asked.words:
-            return None
-        seen = last.picture(moment_of(last, last.events[-1]))
-        return Finding(text=f"No. It left at {clock(last.end)}.", evidence=[seen])
-    if asked.sought.event == "left" and last.in_view and not _events(asked, asked.tracks):
-        now = last.picture(Span(asked.span.end, asked.span.end))
-        return Finding(text=f"No. It has been there since {clock(last.start)}.", evidence=[now])
-    found = None if re.search(NOBODY, asked.words) else _when(asked)
+    if not asked.chosen:
+        return None
+    if re.search(STILL, asked.words) or asked.contract.scope == "now":
+        return _there(asked)
+    last = max(asked.chosen, key=lambda track: track.end)
+    if asked.sought.event == "left" and last.in_view and not _events(asked, asked.chosen):
+        return _since("No", last, asked.span.end)
+    found = _when(asked)
     return found and found.model_copy(update={"text": f"Yes. {found.text}"})
+
+
+def _there(asked: Asked) -> Finding | None:
+    span = asked.span
+    named = asked.contract.end is not None and span.end - span.start <= ONE_PICTURE
+    time = span.middle if named and asked.contract.scope != "now" else span.end
+    if not (come := [track for track in asked.chosen if track.start <= time]):
+        return None
+    last = max(come, key=lambda track: track.end)
+    if last.in_view or last.end >= time:
+        return _since("Yes", last, time)
+    if not last.times("left") or not re.search(STILL, asked.words):
+        return None
+    seen = last.picture(moment_of(last, last.events[-1]))
+    return Finding(text=f"No. It left at {clock(last.end)}.", evidence=[seen])
+
+
+def _since(verdict: str, track: Track, time: float) -> Finding:
+    began = f"{'' if track.times('came') else 'at least '}{clock(track.start)}"
+    stay = f"has been there since {began}"
+    if not track.in_view:
+        stay = f"was there from {began} to {clock(track.end)}"
+    return Finding(text=f"{verdict}. It {stay}.", evidence=[track.picture(Span(time, time))])
 
 
 def _look(asked: Asked) -> Finding | None:
@@ -262,3 +320,4 @@ ANSWERS: dict[str, Callable[[Asked], Finding | None]] = {
     "look": _look,
     "summary": _story,
 }
+NEGATED: dict[str, Callable[[Asked], Finding | None]] = {"when": _empty, "count": _count_without}
