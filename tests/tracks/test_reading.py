@@ -69,6 +69,11 @@ def test_what_tracks_do_not_show_is_not_answered_from_the_whole_picture(video, q
     assert answer.status == status and not answer.count
 
 
+def test_a_thing_whose_coming_was_not_seen_is_not_denied(video):
+    answer = video.ask("When did the car arrive?", since=30, quick=True)
+    assert (answer.text, answer.status) == ("It is first seen at 0:30.", "unsure")
+
+
 def test_a_count_keeps_to_the_masks(video):
     video.set_zone("all", [(0, 0), (1, 1)], ignore=True)
     answer = video.ask("How many people passed?", quick=True)

@@ -100,7 +100,8 @@ def _none(asked: Asked) -> Finding | None:
     text = f"I did not see {sought.thing}{doing}{where}{which}."
     # What never moves has no track, and a kind that was never seen may be hard to recognise.
     known = any(track.label in sought.labels for track in read_tracks(view, asked.span))
-    if known and (sought.event or sought.passing):
+    unseen_arrival = sought.event == "came" and asked.chosen
+    if known and (sought.event or sought.passing) and not unseen_arrival:
         return Finding(
             text=text, status="not_found", count=0 if "how many" in asked.words else None
         )
@@ -144,10 +145,22 @@ def _when(asked: Asked) -> Finding | None:
         return Finding(text=f"About {_listed(lengths)}.{so_far}", evidence=stays)
     if asked.sought.event:
         events = _events(asked, asked.chosen)
+        if not events and asked.sought.event == "came" and stays:
+            return _first_seen(asked, stays)
         text = f"At {_listed([clock(time) for _, time, _ in events])}."
         return Finding(text=text, evidence=[seen for *_, seen in events]) if events else None
     text = f"At {_listed([times_of(piece.start, piece.end) for piece in stays])}."
     return Finding(text=text, evidence=stays) if stays else None
+
+
+def _first_seen(asked: Asked, stays: list[Evidence]) -> Finding:
+    """Its coming was not seen: it was there already, or came from behind something."""
+    firsts = [
+        track.picture(Span(p.start, min(p.start + 2, p.end)))
+        for track, p in zip(asked.chosen, stays, strict=True)
+    ]
+    text = f"It is first seen at {_listed([clock(piece.start) for piece in firsts])}."
+    return Finding(text=text, evidence=firsts, status="unsure")
 
 
 def _levels(asked: Asked) -> list[tuple[int, Span]]:
@@ -263,7 +276,9 @@ def _exists(asked: Asked) -> Finding | None:
     if asked.sought.event == "left" and last.in_view and not _events(asked, asked.chosen):
         return _since("No", last, asked.span.end)
     found = _when(asked)
-    return found and found.model_copy(update={"text": f"Yes. {found.text}"})
+    if found and found.status == "answered":
+        found.text = f"Yes. {found.text}"
+    return found
 
 
 def _there(asked: Asked) -> Finding | None:
