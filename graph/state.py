@@ -1,11 +1,13 @@
 """The graph's state: all that a run depends on, as ids and text. It never holds an image."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 from typing_extensions import TypedDict  # Pydantic, and so Studio, needs this one before 3.12.
 
 from backglance.graph.contract import Contract
+from backglance.graph.presets import CALLS_A_TURN
 from backglance.graph.results import Answer, Status, Step
 from backglance.memory.conflicts import Conflict
 from backglance.memory.evidence import Evidence
@@ -119,3 +121,7 @@ def contract_of(state: State) -> Contract:
 
 def has_attempted(state: State, kind: NeedKind) -> bool:
     return any(need.kind == kind for need in state["attempted"])
+
+
+def calls_spent(turns: Sequence[Turn]) -> int:
+    return sum(min(len(turn.calls), CALLS_A_TURN) for turn in turns)

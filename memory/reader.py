@@ -10,6 +10,7 @@ from backglance.memory.evidence import Evidence
 from backglance.memory.records import Layer, Span, Vector
 from backglance.memory.retrieval import Query
 from backglance.memory.scenes import scenes
+from backglance.memory.slides import Slide, slides
 from backglance.memory.view import View
 from backglance.models.bundle import Models
 from backglance.video.images import Image, crop, enlarge, shrink, with_boxes
@@ -25,6 +26,7 @@ class ReaderCache:
     queries: dict[str, Query] = field(default_factory=dict)
     close_ups: dict[int, Vector] = field(default_factory=dict)  # By the frame's place.
     scenes: list[Span] = field(default_factory=list)
+    slides: list[Slide] | None = None
     pictures: LRUCache[tuple[float, int | None], Image] = field(
         default_factory=lambda: LRUCache(96)
     )
@@ -44,6 +46,12 @@ class MemoryReader:
     def scenes(self) -> list[Span]:
         self.cache.scenes = self.cache.scenes or scenes(self.view)
         return self.cache.scenes
+
+    @property
+    def slides(self) -> list[Slide]:
+        if self.cache.slides is None:
+            self.cache.slides = slides(self.view)
+        return self.cache.slides
 
     def query(self, text: str) -> Query:
         if text not in self.cache.queries:

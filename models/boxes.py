@@ -35,3 +35,7 @@ def grown(box: Box, margin: float) -> Box:
 def union(boxes: Iterable[Box]) -> Box:
     lefts, tops, rights, bottoms = zip(*boxes, strict=True)
     return min(lefts), min(tops), max(rights), max(bottoms)
+
+
+def clear_of_edges(box: Box, margin: float = 0.01) -> bool:
+    return min(box) > margin and max(box) < 1 - margin

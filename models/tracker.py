@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from backglance.models.boxes import area, centre
+from backglance.models.boxes import area, centre, clear_of_edges
 from backglance.models.detector import Detection
 from backglance.video.images import Box
 
@@ -49,7 +49,7 @@ def direction_of(path: Sightings) -> str:
     boxes = [box for _, box in path]
     across, down = np.subtract(centre(boxes[-1]), centre(boxes[0]))
     # A box cut by the picture's edge grows and shrinks without coming any nearer.
-    whole = [box for box in boxes if min(box) > 0.01 and max(box) < 0.99] or boxes[:1]
+    whole = [box for box in boxes if clear_of_edges(box)] or boxes[:1]
     first, last = size_of(whole[0]), size_of(whole[-1])
     if max(first, last) > 1.4 * min(first, last) and abs(across) < 3 * abs(last - first):
         return "towards the camera" if last > first else "away from the camera"

@@ -34,10 +34,7 @@ def _remembered(reader: MemoryReader, tracks: list[StoredTrack], span: Span) -> 
     listed, text = tracks[:MOST_TRACKS], f"{len(tracks)} tracks."
     if len(tracks) > len(listed):
         text += f" Only the first are listed; ask again from {tracks[len(listed)].start:.1f} s."
-    stays = (
-        one.picture(Span(max(one.start, span.start), min(one.end, span.end))) for one in listed
-    )
-    times = sorted({piece.moment for piece in stays})
+    times = sorted({one.stay_in(span).moment for one in listed})
     frames = [_marked(listed, time) for time in times[:: -(-len(times) // MOST_MARKED)]]
     return text, Found(
         [*map(as_evidence, listed), *frames], [Track(t.label, t.path) for t in tracks]

@@ -47,6 +47,11 @@ class WatchRun:
     def finished(self, writer: Writer) -> bool:
         return self.memory.mark(writer).ended_at == self.source.duration
 
+    def horizon(self, known: float, complete: bool) -> tuple[float, bool]:
+        """How far a writer that trails what is known may go, and whether that is the end."""
+        ended = complete and self.until >= known
+        return (known if ended else math.floor(min(known, self.until))), ended
+
     def caught_up(self, writer: Writer) -> bool:
         """Writers advance by whole seconds, but for a last step to the end."""
         end = self.memory.mark("glance").through if self.finished("glance") else None

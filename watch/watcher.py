@@ -132,8 +132,7 @@ def _note(run: WatchRun) -> None:
         known, complete = seen.through, seen.ended_at == run.source.duration
     else:
         known, complete = end_of(run), not run.source.live
-    ended = complete and run.until >= known
-    horizon = known if ended else math.floor(min(known, run.until))
+    horizon, ended = run.horizon(known, complete)
 
     def done() -> bool:
         return run.finished("notes") if ended else run.memory.mark("notes").through >= horizon

@@ -16,7 +16,7 @@ from backglance.graph.capable.history import background
 from backglance.graph.capable.labels import LABEL, cited, label_all, rows, with_times
 from backglance.graph.context import NodeContext
 from backglance.graph.presets import CALLS_A_TURN
-from backglance.graph.state import Finding, State, ToolCall, Turn, contract_of
+from backglance.graph.state import Finding, State, ToolCall, Turn, calls_spent, contract_of
 from backglance.memory.evidence import KINDS, Evidence, dedupe, frame
 from backglance.memory.records import Layer
 from backglance.models.chat import user
@@ -66,7 +66,7 @@ def take_turn(context: NodeContext, state: State) -> State:
 def may_call_tools(context: NodeContext, turns: Sequence[Turn]) -> bool:
     made = [[(call.name, call.arguments) for call in turn.calls] for turn in turns]
     stuck = made and made.count(made[-1]) > MOST_REPEATS
-    spent = sum(min(len(turn.calls), CALLS_A_TURN) for turn in turns)
+    spent = calls_spent(turns)
     return bool(context.method.tools) and spent < context.method.tool_calls and not stuck
 
 

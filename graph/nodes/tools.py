@@ -6,7 +6,7 @@ from backglance.errors import InputError
 from backglance.graph.context import NodeContext
 from backglance.graph.policy import Policy
 from backglance.graph.presets import CALLS_A_TURN
-from backglance.graph.state import State, ToolCall, contract_of
+from backglance.graph.state import State, ToolCall, calls_spent, contract_of
 from backglance.memory.evidence import Evidence, dedupe
 
 MOST_SCANNED = 500  # Windows: about two busy hours.
@@ -14,8 +14,7 @@ MOST_SCANNED = 500  # Windows: about two busy hours.
 
 def tools(context: NodeContext, policy: Policy, state: State) -> State:
     *earlier, turn = state["turns"]
-    spent = sum(min(len(one.calls), CALLS_A_TURN) for one in earlier)
-    allowed = min(CALLS_A_TURN, context.method.tool_calls - spent)
+    allowed = min(CALLS_A_TURN, context.method.tool_calls - calls_spent(earlier))
     evidence = state["evidence"]
     calls: list[ToolCall] = []
     for number, call in enumerate(turn.calls):

@@ -133,7 +133,8 @@ def matching(
     tracks = [track for track in read_tracks(view, span, history) if track.label in sought.labels]
     if sought.looks:
         fits = {track.id: look_fit(view, models, track, sought.looks) for track in tracks}
-        tracks = [t for t in tracks if fits[t.id] >= max(-OTHER_LOOK, max(fits.values()) - RIVAL)]
+        least = max(-OTHER_LOOK, max(fits.values(), default=0.0) - RIVAL)
+        tracks = [track for track in tracks if fits[track.id] >= least]
     if sought.zone:
         tracks = [visit for track in tracks for visit in visits(track, sought.zone)]
     inside = (track for track in tracks if track.start <= span.end and track.end >= span.start)

@@ -83,6 +83,9 @@ class Track(BaseModel):
         time = min(max(time, span.start), span.end)
         return Evidence(kind="frame", start=span.start, end=span.end, time=time, boxes=[box])
 
+    def stay_in(self, span: Span) -> Evidence:
+        return self.picture(Span(max(self.start, span.start), min(self.end, span.end)))
+
 
 def read_tracks(view: View, span: Span, history: bool = True) -> list[Track]:
     """Those in view during the span, in order of arrival.
@@ -103,10 +106,10 @@ def read_tracks(view: View, span: Span, history: bool = True) -> list[Track]:
         if not updates and table.start[place] > span.end + 5:  # A track is confirmed a little late.
             break
         for news in updates:
-            new = Track(
-                id=news.id, label=news.label, start=max(news.began, view.since), end=view.at
-            )
-            _extend(found.setdefault(news.id, new), news)
+            if news.id not in found:
+                start = max(news.began, view.since)
+                found[news.id] = Track(id=news.id, label=news.label, start=start, end=view.at)
+            _extend(found[news.id], news)
     kept = [
         track
         for track in found.values()

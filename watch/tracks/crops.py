@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from backglance.memory.records import Entry, Record, Vector, record_id
 from backglance.memory.tracks.labels import GROUP_OF
 from backglance.memory.tracks.reading import Portrait
-from backglance.models.boxes import area, overlap, share_inside, union
+from backglance.models.boxes import area, clear_of_edges, overlap, share_inside, union
 from backglance.models.bundle import Models
 from backglance.video.difference import Mask
 from backglance.video.images import Box, Image, square_around, square_crop
@@ -83,7 +83,7 @@ def _same_crop(one: Box, other: Box) -> bool:
 
 def _worth(box: Box) -> float:
     """Its size, and much less if the picture's edge cuts it."""
-    return area(box) * (1 if min(box) > 0.01 and max(box) < 0.99 else 0.3)
+    return area(box) * (1 if clear_of_edges(box) else 0.3)
 
 
 def _portrait_worth(thing: Thing) -> float:

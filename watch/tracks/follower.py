@@ -48,8 +48,7 @@ class FollowerState(BaseModel):
 def follow_things(run: WatchRun, not_before: float = -math.inf) -> None:
     """Bring the tracks up to the glance. What lies before `not_before` is not followed."""
     seen = run.memory.mark("glance")
-    ended = seen.ended_at == run.source.duration and run.until >= seen.through
-    horizon = seen.through if ended else math.floor(min(seen.through, run.until))
+    horizon, ended = run.horizon(seen.through, seen.ended_at == run.source.duration)
     mark = run.memory.mark("tracks")
     follower = Follower(run, FollowerState.model_validate(mark.state), horizon)
     with Batcher(run, "tracks") as batcher:

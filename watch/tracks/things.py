@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from backglance.memory.tracks.labels import GROUP_OF
 from backglance.memory.tracks.reading import EventKind, Portrait, TrackEvent, TrackUpdate
-from backglance.models.boxes import centre, grown, overlap, share_inside
+from backglance.models.boxes import centre, clear_of_edges, grown, overlap, share_inside
 from backglance.models.detector import Detection
 from backglance.models.tracker import Sightings, assign, expected, link_cost, size_of
 from backglance.video.difference import Mask
@@ -213,7 +213,7 @@ def _born(time: float, one: Detection, look: Colours, others: list[Thing]) -> Th
     point, votes = (time, _rounded(one.box)), {one.name: round(one.score, 3)}
     kin = (t for t in others if t.id and GROUP_OF[t.label] == GROUP_OF[one.name])
     beside = any(t.began < time - REST and share_inside(one.box, grown(t.box, 0.3)) for t in kin)
-    split = beside and min(one.box) > EDGE and max(one.box) < 1 - EDGE
+    split = beside and clear_of_edges(one.box, EDGE)
     return Thing(
         votes=votes,
         began=time,

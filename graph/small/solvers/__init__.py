@@ -3,8 +3,6 @@
 A small model cannot tell time, order, count or absence, so these decide for it.
 """
 
-from collections.abc import Callable
-
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
 from backglance.graph.small.solvers.counting import count_things, count_times
@@ -13,12 +11,10 @@ from backglance.graph.small.solvers.looking import exists, look
 from backglance.graph.small.solvers.ordering import order
 from backglance.graph.small.solvers.quoting import said, written
 from backglance.graph.small.solvers.summary import summary
-from backglance.graph.small.solvers.talks import is_about_speech, words_first
+from backglance.graph.small.solvers.talks import Solver, is_about_speech, words_first
 from backglance.graph.small.solvers.timing import when
 from backglance.graph.state import Finding
 from backglance.memory.records import Span
-
-Solver = Callable[[NodeContext, Contract, Span], Finding]
 
 SOLVERS: dict[str, Solver] = {
     "when": when,

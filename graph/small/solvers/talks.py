@@ -13,7 +13,8 @@ from backglance.graph.state import Finding
 from backglance.memory.evidence import Evidence, dedupe, from_record
 from backglance.memory.passages import Passage, joined, merged, of_slide, passages
 from backglance.memory.records import Span
-from backglance.memory.slides import Slide, slides
+from backglance.memory.scans.occurrences import nth
+from backglance.memory.slides import Slide
 from backglance.memory.topics import Topic, topics
 from backglance.memory.transcript import spoken_in
 from backglance.memory.words import first_few, terms
@@ -129,10 +130,10 @@ def _slides(context: NodeContext, contract: Contract, span: Span) -> Finding | N
         number = contract.ordinal or None  # "The slide at the end."
     chosen, notes = every, []
     if number is not None:
-        if not 0 < abs(number) <= len(every):
+        if (slide := nth(every, number)) is None:
             text = f"I found {_amount(len(every), 'slide')} in {times_of(span.start, span.end)}."
             return Finding(text=f"{text} That is not one of them.", status="not_found")
-        chosen = [every[number - (number > 0)]]
+        chosen = [slide]
     elif subject:
         if not (chosen := _named(every, subject)):
             return Finding(text="I could not tell which slide that is.", status="unsure")
@@ -160,11 +161,10 @@ def _point(chosen: list[Slide], place: int) -> Finding:
     if len(chosen) > 1:
         text = f"I could not tell which of {len(chosen)} slides that is.\n{whole.text}"
         return whole.model_copy(update={"text": text, "status": "unsure"})
-    if not 0 < abs(place) <= len(slide.points):
+    if (point := nth(slide.points, place)) is None:
         text = f"That slide has {_amount(len(slide.points), 'point')}.\n{whole.text}"
         return whole.model_copy(update={"text": text, "status": "not_found"})
-    points = [slide.points[place - (place > 0)]]
-    return _finding([of_slide(slide.model_copy(update={"points": points}))])
+    return _finding([of_slide(slide.model_copy(update={"points": [point]}))])
 
 
 def _amount(count: int, thing: str) -> str:
@@ -256,7 +256,7 @@ def _has_kin(term: str, others: list[str]) -> bool:
 def _pages(context: NodeContext, span: Span) -> list[Slide]:
     return [
         slide
-        for slide in slides(context.reader.view)
+        for slide in context.reader.slides
         if any(one.start <= span.end and one.end > span.start for one in slide.showings)
     ]
 

@@ -17,7 +17,7 @@ from backglance.memory.scans.occurrences import nth
 from backglance.memory.tracks.labels import LABELS
 from backglance.memory.tracks.matching import Sought, matching, read_sought
 from backglance.memory.tracks.reading import VERBS, Track, read_tracks, untracked
-from backglance.memory.tracks.story import happenings, moment_of
+from backglance.memory.tracks.story import MOMENT, happenings, moment_of
 from backglance.memory.words import first_few
 from backglance.video.clock import clock, times_of
 from backglance.video.images import square_around
@@ -118,10 +118,6 @@ def _events(asked: Asked, tracks: list[Track]) -> list[tuple[Track, float, Evide
     ]
 
 
-def _stay(asked: Asked, track: Track) -> Evidence:
-    return track.picture(Span(max(track.start, asked.span.start), min(track.end, asked.span.end)))
-
-
 def _rests(track: Track) -> list[Span]:
     ends = [*(event.time for event in track.events[1:]), track.end]
     pairs = zip(track.events, ends, strict=False)
@@ -136,7 +132,7 @@ def _listed(times: list[str]) -> str:
 def _when(asked: Asked) -> Finding | None:
     if re.search(BUSIEST, asked.words):
         return _busiest(asked)
-    stays = [_stay(asked, track) for track in asked.chosen]
+    stays = [track.stay_in(asked.span) for track in asked.chosen]
     if "how long" in asked.words and asked.sought.event == "stopped":
         stays = [track.picture(rest) for track in asked.chosen for rest in _rests(track)]
     if "how long" in asked.words and stays:
@@ -156,7 +152,7 @@ def _when(asked: Asked) -> Finding | None:
 def _first_seen(asked: Asked, stays: list[Evidence]) -> Finding:
     """Its coming was not seen: it was there already, or came from behind something."""
     firsts = [
-        track.picture(Span(p.start, min(p.start + 2, p.end)))
+        track.picture(Span(p.start, min(p.start + MOMENT, p.end)))
         for track, p in zip(asked.chosen, stays, strict=True)
     ]
     text = f"It is first seen at {_listed([clock(piece.start) for piece in firsts])}."
@@ -165,7 +161,7 @@ def _first_seen(asked: Asked, stays: list[Evidence]) -> Finding:
 
 def _levels(asked: Asked) -> list[tuple[int, Span]]:
     """How many are in view, stretch by stretch."""
-    stays = [_stay(asked, track) for track in asked.tracks]
+    stays = [track.stay_in(asked.span) for track in asked.tracks]
     steps = sorted([(p.start, 1) for p in stays] + [(p.end, -1) for p in stays])
     times = [asked.span.start, *(time for time, _ in steps), asked.span.end]
     counts = accumulate((step for _, step in steps), initial=0)
@@ -188,7 +184,7 @@ def _empty(asked: Asked) -> Finding | None:
         return None
     frames = [frame(span.middle, span=span) for count, span in _levels(asked) if not count]
     if not frames:
-        return Finding(text="At no time.", evidence=[_stay(asked, asked.tracks[0])])
+        return Finding(text="At no time.", evidence=[asked.tracks[0].stay_in(asked.span)])
     # One who never moves has no track, so the detector has a look.
     look = {"time": frames[0].moment, "name": asked.tracks[0].label}
     there = False
@@ -206,11 +202,11 @@ def _count(asked: Asked) -> Finding | None:
     if not (sought.event or sought.passing or sought.zone or ranged or contract.strategy == "scan"):
         return None
     if contract.scope == "now":
-        each = [_stay(asked, track) for track in asked.tracks if track.in_view]
+        each = [track.stay_in(asked.span) for track in asked.tracks if track.in_view]
     elif sought.event:
         each = [seen for *_, seen in _events(asked, asked.tracks)]
     else:
-        each = [_stay(asked, track) for track in asked.tracks if not track.split]
+        each = [track.stay_in(asked.span) for track in asked.tracks if not track.split]
     times = f": at {_listed([clock(piece.start) for piece in each])}" if each else ""
     crowded = (
         max((count for count, _ in _levels(asked)), default=0) > CROWD and len(each) > 2 * CROWD
@@ -222,7 +218,9 @@ def _count(asked: Asked) -> Finding | None:
 def _count_without(asked: Asked) -> Finding | None:
     if not (event := asked.sought.event):
         return None
-    each = [_stay(asked, one) for one in asked.tracks if not one.split and not one.times(event)]
+    each = [
+        one.stay_in(asked.span) for one in asked.tracks if not one.split and not one.times(event)
+    ]
     text = f"{len(each)}: at {_listed([clock(piece.start) for piece in each])}."
     return Finding(text=text, count=len(each), evidence=each) if each else None
 
@@ -251,9 +249,13 @@ def _order(asked: Asked) -> Finding | None:
         return None
     if any(later.start - one.start < TOGETHER for (_, one), (_, later) in pairwise(firsts)):
         text = "I could not tell: they were first seen at the same time."
-        return Finding(text=text, status="unsure", evidence=[_stay(asked, t) for _, t in firsts])
+        return Finding(
+            text=text, status="unsure", evidence=[t.stay_in(asked.span) for _, t in firsts]
+        )
     told = ", then ".join(f"{name} ({clock(track.start)})" for name, track in firsts)
-    stays = [_stay(asked, track) for _, track in sorted(firsts, key=lambda pair: pair != lead)]
+    stays = [
+        track.stay_in(asked.span) for _, track in sorted(firsts, key=lambda pair: pair != lead)
+    ]
     return Finding(text=f"{lead[0].capitalize()}. In order: {told}.", evidence=stays)
 
 
@@ -263,7 +265,7 @@ def _direction(asked: Asked) -> Finding | None:
     track = asked.chosen[0]
     way = WAYS.get(track.direction, track.direction).capitalize()
     return Finding(
-        text=f"{way}. See {times_of(track.start, track.end)}.", evidence=[_stay(asked, track)]
+        text=f"{way}. See {times_of(track.start, track.end)}.", evidence=[track.stay_in(asked.span)]
     )
 
 
