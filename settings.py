@@ -42,6 +42,7 @@ class Settings(BaseSettings):
     hearing: bool = True
     language: Annotated[str | None, AnyCase] = None  # Of the speech; by default it is detected.
     vocabulary: str = Field(default="", max_length=600)  # Names and terms to expect in it.
+    audio_track: int | None = Field(default=None, ge=1)  # By default every track is heard.
 
     realtime: bool = False  # Play a file at real speed, as a live source.
     start: str | None = None  # When a recording began, in words or as a date.
