@@ -1,6 +1,7 @@
 """Errors whose message is written for the user: one line that names the cause."""
 
 import logging
+from collections.abc import Iterable
 from importlib.util import find_spec
 
 
@@ -45,6 +46,13 @@ def require(extra: str, *modules: str) -> None:
             f"This needs the {extra} extra. In Backglance's checkout, run: "
             f"pip install -c constraints.txt -e '.[{extra}]'"
         )
+
+
+def one_line(text: str, secrets: Iterable[str]) -> str:
+    """A server's words, short and safe to print. Servers echo keys, so those are masked."""
+    for secret in filter(None, secrets):
+        text = text.replace(secret, "***")
+    return "".join(filter(str.isprintable, " ".join(text.split())))[:300].rstrip(".")
 
 
 def first_line(error: BaseException) -> str:

@@ -1,7 +1,9 @@
 """Settings: keywords or flags first, then `BACKGLANCE_*` variables, then `.env`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import SplitResult, urlsplit
 
 from platformdirs import user_data_path
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, SecretStr, ValidationError
@@ -49,11 +51,21 @@ class Settings(BaseSettings):
     footage_cap: ByteSize = Field(default=ByteSize(5 * 10**9), ge=100_000)  # For each live source.
     ca_file: Folder | None = None  # Certificates that streams are verified against.
 
+    device: Annotated[str, AnyCase, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
     image_embedder: str = "google/siglip-base-patch16-224"
     text_embedder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     speech_model: str = "openai/whisper-base"
     reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
     detector: str = "google/owlvit-base-patch32"
+
+
+def http_address(url: str, setting: str, example: str) -> SplitResult:
+    """The error leaves the address out, since it may hold a password."""
+    with suppress(ValueError):
+        parts = urlsplit(url.strip())
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return parts
+    raise InputError(f"Setting {setting} must look like {example}.")
 
 
 def load_settings(**overrides: Any) -> Settings:

@@ -2,7 +2,8 @@
 
 import base64
 import io
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import PIL.Image
@@ -13,6 +14,9 @@ from backglance.video.images import Image, to_jpeg
 Part = str | Image
 Block = dict[str, Any]
 END_OF_THOUGHT = "</think>"
+# What a server wants back with a tool call, such as a thought's signature, travels in the call's
+# id after this mark: the id is the one field that every holder of a conversation keeps.
+ECHO = "#echo="
 
 
 def user(*parts: Part) -> HumanMessage:
@@ -45,12 +49,42 @@ def open_image(block: Block) -> PIL.Image.Image:
     return PIL.Image.open(io.BytesIO(base64.b64decode(block["image_url"]["url"].partition(",")[2])))
 
 
-def with_note(messages: Sequence[BaseMessage], note: str) -> list[BaseMessage]:
+def with_note(messages: Sequence[BaseMessage], *notes: str) -> list[BaseMessage]:
     """Add a last word from the user, keeping the turns alternating as some templates demand."""
     *earlier, last = messages
     if isinstance(last, HumanMessage):
-        return [*earlier, HumanMessage([*blocks_of(last), to_block(f"\n\n{note}")])]
-    return [*messages, user(note)]
+        added = [to_block(f"\n\n{note}") for note in notes]
+        return [*earlier, HumanMessage([*blocks_of(last), *added])]
+    return [*messages, user(*notes)]
+
+
+def schema_in_words(schema: Mapping[str, Any]) -> str:
+    return f"Reply with only a JSON object of this schema: {json.dumps(schema)}"
+
+
+def tools_in_words(
+    messages: Sequence[BaseMessage], tools: Sequence[Mapping[str, Any]]
+) -> list[BaseMessage]:
+    """The tools, their calls and their results as plain turns, for a model that knows no others."""
+    turns: list[BaseMessage] = []
+    if tools:
+        listing = "\n".join(json.dumps(tool["function"]) for tool in tools)
+        how = '<tool_call>{"name": NAME, "arguments": {...}}</tool_call>'
+        turns.append(user(f"You may call these tools:\n{listing}\nTo call one, write {how}\n"))
+    for message in messages:
+        if isinstance(message, AIMessage):
+            calls = (
+                {"name": call["name"], "arguments": call["args"]} for call in message.tool_calls
+            )
+            written = "".join(f"<tool_call>{json.dumps(call)}</tool_call>" for call in calls)
+            turns.append(AIMessage(message.text + written))
+        elif message.type == "system":
+            turns.insert(0, message)
+        else:
+            before = blocks_of(turns.pop()) if turns and turns[-1].type == "human" else []
+            result = [to_block(f"Result: {message.text}\n")] if message.type == "tool" else []
+            turns.append(HumanMessage([*before, *(result or blocks_of(message))]))
+    return turns
 
 
 def resendable(message: BaseMessage) -> BaseMessage:

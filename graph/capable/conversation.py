@@ -21,7 +21,7 @@ from backglance.memory.evidence import KINDS, Evidence, dedupe, frame
 from backglance.memory.records import Layer
 from backglance.models.chat import user
 from backglance.models.chat.fitting import BYTES_PER_TOKEN, PIXELS_PER_TOKEN, Loss, losses, weigh
-from backglance.models.messages import with_note
+from backglance.models.messages import ECHO, with_note
 from backglance.prompts import compose, render
 from backglance.prompts.questions import Verdict
 from backglance.tools.kit import toolkit
@@ -44,18 +44,18 @@ def take_turn(context: NodeContext, state: State) -> State:
     turn = _next_turn(context, state) if earlier else _first_turn(context, state)
     with context.step("investigate") as step, losses() as lost:
         context.show(list(turn.evidence.values()), turn.frame_size)
-        messages, verdict = _messages(context, [*earlier, turn]), None
+        messages, verdict, made = _messages(context, [*earlier, turn]), None, []
         if may_call_tools(context, earlier):
             tools: list[BaseTool] = [*toolkit(context.reader, context.method.tools), ANSWER]
             reply = context.chat.call_tools(messages, tools, max_tokens=ANSWER_TOKENS, think=True)
-            turn.said, (turn.calls, verdict) = reply.text, _read(reply, earlier)
+            made = _made(reply, earlier)
+            turn.said, (turn.calls, verdict) = reply.text, _read(made)
         if not turn.calls:
             verdict = verdict or _ask_for_verdict(context, messages, turn.said)
             given = verdict.model_dump(exclude_defaults=True)
+            id_ = made[0].id if made else _id(earlier, 0)
             turn.calls = [
-                ToolCall(
-                    id=_id(earlier, 0), name=ANSWER.name, arguments=given, result="Checking it."
-                )
+                ToolCall(id=id_, name=ANSWER.name, arguments=given, result="Checking it.")
             ]
         step.result = verdict.text if verdict else ", ".join(call.name for call in turn.calls)
     turns = [*earlier, turn]
@@ -183,26 +183,30 @@ def _messages(context: NodeContext, turns: Sequence[Turn]) -> list[BaseMessage]:
     return messages
 
 
-def _read(reply: AIMessage, earlier: Sequence[Turn]) -> tuple[list[ToolCall], Verdict | None]:
-    """The reply's calls, or its answer. An answer beside other calls has not seen their results."""
+def _made(reply: AIMessage, earlier: Sequence[Turn]) -> list[ToolCall]:
     made: list[Mapping[str, Any]] = [*reply.tool_calls, *reply.invalid_tool_calls]
-    calls = [
+    return [
         ToolCall(
-            id=_id(earlier, number),
+            id=_id(earlier, number, call["id"] or ""),
             name=call["name"] or "unnamed",
             arguments=call["args"] if isinstance(call["args"], dict) else None,
         )
         for number, call in enumerate(made)
-        if call["name"] != ANSWER.name
     ]
+
+
+def _read(made: list[ToolCall]) -> tuple[list[ToolCall], Verdict | None]:
+    """The reply's calls, or its answer. An answer beside other calls has not seen their results."""
+    calls = [call for call in made if call.name != ANSWER.name]
     try:
-        return calls, Verdict.model_validate(made[0]["args"]) if made and not calls else None
+        return calls, Verdict.model_validate(made[0].arguments) if made and not calls else None
     except ValidationError:
         return calls, None
 
 
-def _id(earlier: Sequence[Turn], number: int) -> str:
-    return f"call{len(earlier):03}{number:02}"  # Some templates demand nine letters and digits.
+def _id(earlier: Sequence[Turn], number: int, given: str = "") -> str:
+    """Some templates demand nine letters and digits. What the server wants back stays with it."""
+    return f"call{len(earlier):03}{number:02}" + "".join(given.partition(ECHO)[1:])
 
 
 def _ask_for_verdict(context: NodeContext, messages: list[BaseMessage], said: str) -> Verdict:

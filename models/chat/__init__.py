@@ -6,33 +6,43 @@ from functools import cached_property
 from typing import TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage
-from langchain_core.tools import BaseTool
+from langchain_core.tools import BaseTool, tool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel
 
 from backglance.models.chat import replies
 from backglance.models.chat.caller import Call, Caller
+from backglance.models.chat.replies import Odds
 from backglance.models.embedded.model import BATCH, EmbeddedModel
 from backglance.models.messages import Part, user
 from backglance.settings import EMBEDDED_MODEL, Settings
 
-__all__ = ["Chat", "Part", "is_small", "open_chat", "user"]
+__all__ = ["Chat", "Part", "billions_in", "open_chat", "user"]
 
 T = TypeVar("T", bound=BaseModel)
 
 # "8B" or "500M", but not the active size in "30B-A3B", the "4bit" of a quantised model,
 # or a context length of "1M".
 SIZE = re.compile(r"(?<![a-z\d.])e?(?:(\d+)x)?(\d+(?:\.\d+)?b|\d{2,}m)(?![a-z\d])")
+SMALL_FAMILIES = ("smolvlm", "moondream")
+ASSUMED_CONTEXT = 32768
+TOOL_TRIALS = ("Call the search_memory tool to look for a red van.", "Search the video for a dog.")
 
 
-def is_small(name: str) -> bool:
-    """Whether the name shows a model of under four billion parameters."""
+def billions_in(name: str) -> float | None:
+    """The model's parameters, if its name shows them."""
     name = name.lower()
-    billions = [
+    sizes = [
         int(experts or 1) * float(size[:-1]) / (1000 if size[-1] == "m" else 1)
         for experts, size in SIZE.findall(name)
     ]
-    return max(billions) < 4 if billions else "smolvlm" in name or "moondream" in name
+    return max(sizes, default=2 if any(family in name for family in SMALL_FAMILIES) else None)
+
+
+@tool
+def search_memory(query: str) -> str:
+    """Search the video for something."""
+    return query
 
 
 class Chat(Caller):
@@ -43,8 +53,18 @@ class Chat(Caller):
     """
 
     @cached_property
+    def billions(self) -> float | None:
+        return billions_in(self.name)
+
+    @property
     def small(self) -> bool:
-        return is_small(self.name)
+        """Under 4B parameters it is, and from 8B it is not. Any other must show that it can act."""
+        if self.billions is not None and not 4 <= self.billions < 8:
+            return self.billions < 4
+        if self.dialect.known.calls_tools is None:
+            tries = (self.call_tools([user(task)], [search_memory]) for task in TOOL_TRIALS)
+            self.dialect.learn(calls_tools=any(reply.tool_calls for reply in tries))
+        return not self.dialect.known.calls_tools
 
     def text(
         self,
@@ -67,7 +87,7 @@ class Chat(Caller):
         background: bool = False,
     ) -> T:
         """A reply constrained to the schema. The model sees the prompt only, not the schema."""
-        options = {"response_format": replies.response_format(schema)}
+        options = {"json_schema": replies.json_schema(schema)}
         call = Call(messages, max_tokens, think, background, options)
         return self._run(call, lambda reply: replies.read_json(reply, schema))
 
@@ -79,9 +99,9 @@ class Chat(Caller):
         max_tokens: int = 1,
         think: bool = False,
         background: bool = False,
-    ) -> list[float]:
+    ) -> Odds:
         """How likely the reply is to start with each label. Labels differ in their first token."""
-        call = Call(messages, max_tokens, think, background, {"logprobs": True, "top_logprobs": 20})
+        call = Call(messages, max_tokens, think, background, {"logprobs": True})
         return self._run(call, lambda reply: replies.read_odds(reply, list(labels)))
 
     def call_tools(
@@ -111,13 +131,13 @@ class Chat(Caller):
 
 def open_chat(settings: Settings) -> Chat:
     """The model on `settings.base_url`, or else the embedded one, which loads at its first call."""
+    folder = settings.home / "models"
     if not settings.base_url:
         name = settings.model or EMBEDDED_MODEL
         model = EmbeddedModel(source=name, adapter=settings.adapter)
         # A question takes the reserved place, and interrupts the batch that is running.
-        return Chat(
-            model, name, model.context_length(), min(BATCH, settings.concurrency), reserve=1
-        )
+        width = min(BATCH, settings.concurrency)
+        return Chat(model, name, model.context_length(), width, reserve=1, folder=folder)
 
     from backglance.models.chat.server import Server
 
@@ -126,12 +146,15 @@ def open_chat(settings: Settings) -> Chat:
     chat = Chat(
         server.chat_model(served.id),
         served.id,
-        served.context,
+        served.length or ASSUMED_CONTEXT,
         settings.concurrency,
         where=server.where,
         probe=server.models,
-        silence=settings.timeout / 12,
+        timeout=settings.timeout,
         secrets=server.secrets,
+        may_truncate=not served.length,
+        folder=folder,
     )
-    chat.small = is_small(f"{served.id} {served.root or ''}")
+    counted = served.parameters and round(served.parameters / 1e9)  # "4B" may be 3.9.
+    chat.billions = billions_in(f"{served.id} {served.root or ''}") if counted is None else counted
     return chat

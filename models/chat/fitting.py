@@ -58,7 +58,7 @@ def losses() -> Iterator[Loss]:
 
 def weigh(messages: Sequence[BaseMessage]) -> float:
     """A rough count of tokens. Only ratios between weights are relied on."""
-    return sum(_weight(block) for message in messages for block in blocks_of(message))
+    return sum(block_weight(block) for message in messages for block in blocks_of(message))
 
 
 def fit(
@@ -70,7 +70,7 @@ def fit(
     loss = Loss() if loss is None else loss
     loss.tiled, loss.cut = [], ""
     if budget and (excess := weigh(messages) - budget) > 0:
-        weight = sum(map(_weight, images))
+        weight = sum(map(block_weight, images))
         spare = max(0, weight - min(LEAST_IMAGE_TOKENS * len(images), budget / 4))
         share = 1 - min(excess, spare) / weight if images else 1.0
         messages, loss.cut = _trim(messages, excess - spare)
@@ -83,7 +83,7 @@ def fit(
     return with_note(messages, NOTICE) if loss else messages
 
 
-def _weight(block: Block) -> float:
+def block_weight(block: Block) -> float:
     if is_image(block):
         return math.prod(open_image(block).size) / PIXELS_PER_TOKEN
     return len(block.get("text", "").encode()) / BYTES_PER_TOKEN
@@ -145,15 +145,15 @@ def _trim(messages: Sequence[BaseMessage], excess: float) -> tuple[list[BaseMess
     contents = [[dict(block) for block in blocks_of(message)] for message in messages]
     texts = [block for content in contents for block in content if "text" in block]
     cut = ""
-    for block in sorted(texts, key=_weight, reverse=True):
-        text, before = block["text"], _weight(block)
+    for block in sorted(texts, key=block_weight, reverse=True):
+        text, before = block["text"], block_weight(block)
         if excess <= 0 or len(text) <= SHORTEST_TEXT + len(CUT):
             continue
         half = int(max(SHORTEST_TEXT, len(text) * (1 - excess / before) - len(CUT))) // 2
         block["text"] = text[:half] + CUT + text[-half:]
         # From the start of the line that is broken, so that its label counts as cut too.
         cut += text[text.rfind("\n", 0, half) + 1 : -half] + "\n"
-        excess -= before - _weight(block) + 1
+        excess -= before - block_weight(block) + 1
     return [
         _rewritten(message, content) for message, content in zip(messages, contents, strict=True)
     ], cut

@@ -11,9 +11,12 @@ from langchain_core.messages import AIMessage
 from langchain_core.output_parsers.openai_tools import make_invalid_tool_call
 from pydantic import BaseModel, ValidationError
 
-from backglance.models.messages import END_OF_THOUGHT
+from backglance.models.messages import END_OF_THOUGHT, schema_in_words
 
 T = TypeVar("T", bound=BaseModel)
+
+# With less than this behind all the labels together, the model was about to say something else.
+LEAST_PROBABILITY = 0.05
 
 TOOL_CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|$)", re.DOTALL)
 XML_FUNCTION = re.compile(r"<function=([^>]+)>(.*)</function>", re.DOTALL)
@@ -28,6 +31,16 @@ class BadReplyError(Exception):
         self.advice = advice
 
 
+class ShapelessReplyError(BadReplyError):
+    """A reply that no server would give which enforces the schema."""
+
+
+class Odds(list[float]):
+    """A probability for each label. Unless `measured`, it is only a 1 for the label in the text."""
+
+    measured = True
+
+
 def said(reply: AIMessage) -> str:
     """The reply's text, without the thoughts that a server with no reasoning parser leaves in."""
     return reply.text.rpartition(END_OF_THOUGHT)[2].partition("<think>")[0].strip()
@@ -35,6 +48,22 @@ def said(reply: AIMessage) -> str:
 
 def was_cut_off(reply: AIMessage) -> bool:
     return reply.response_metadata.get("finish_reason") == "length"
+
+
+def has_thought(reply: AIMessage) -> bool:
+    """In the text, in a field of its own, or only on the bill. JSON may quote the tags."""
+    text = reply.text.lstrip()
+    tagged = text.startswith("<think>") or (END_OF_THOUGHT in text and text[0] != "{")
+    written = tagged and text.partition(END_OF_THOUGHT)[0].removeprefix("<think>").strip()
+    usage: Any = reply.usage_metadata or {}
+    billed = usage.get("output_token_details", {}).get("reasoning")
+    return bool(written or billed or reply.additional_kwargs.get("reasoning_content"))
+
+
+def tokens_of(reply: AIMessage) -> tuple[int, int]:
+    """How many were read, and how many written."""
+    usage = reply.usage_metadata
+    return (usage["input_tokens"], usage["output_tokens"]) if usage else (0, 0)
 
 
 def is_looping(reply: AIMessage) -> bool:
@@ -48,13 +77,15 @@ def read_text(reply: AIMessage) -> str:
     return text
 
 
-def response_format(schema: type[BaseModel]) -> dict[str, Any]:
+def json_schema(schema: type[BaseModel]) -> dict[str, Any]:
     """Every field is required: left optional, constrained decoding tends to skip it."""
     root = schema.model_json_schema()
     for node in (root, *root.get("$defs", {}).values()):
         if "properties" in node:
             node.update(required=list(node["properties"]), additionalProperties=False)
-    return {"type": "json_schema", "json_schema": {"name": schema.__name__, "schema": root}}
+            for field in node["properties"].values():
+                field.pop("default", None)  # A strict schema may have none.
+    return {"name": schema.__name__, "schema": root}
 
 
 def read_json(reply: AIMessage, schema: type[T]) -> T:
@@ -68,27 +99,29 @@ def read_json(reply: AIMessage, schema: type[T]) -> T:
             raise BadReplyError("JSON that was cut off", advice) from None
         first = error.errors()[0]
         problem = f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip()
-        shape = json.dumps(schema.model_json_schema())
-        advice = f"Reply with only a JSON object of this schema: {shape}\nAvoid this: {problem}"
-        raise BadReplyError(
-            f"JSON that does not fit {schema.__name__} ({problem})", advice
-        ) from None
+        advice = f"{schema_in_words(schema.model_json_schema())}\nAvoid this: {problem}"
+        kind = (
+            ShapelessReplyError if first["type"] in ("json_invalid", "missing") else BadReplyError
+        )
+        raise kind(f"JSON that does not fit {schema.__name__} ({problem})", advice) from None
 
 
-def read_odds(reply: AIMessage, labels: list[str]) -> list[float]:
-    odds = [0.0] * len(labels)
+def read_odds(reply: AIMessage, labels: list[str]) -> Odds:
+    chances = [0.0] * len(labels)
     for candidate in _first_step(reply):
         if (index := _label_index(candidate["token"], labels)) is not None:
-            odds[index] += math.exp(candidate["logprob"])
-    if not any(odds):
-        text = said(reply)
-        named = [i for i, label in enumerate(labels) if label in re.findall(r"\w+", text)]
-        opening = _label_index(next(iter(text.split()), ""), labels)
-        if opening is None and len(named) != 1:
-            advice = f"Reply with only one of: {', '.join(labels)}."
-            raise BadReplyError(f"none of {', '.join(labels)}", advice)
-        odds[named[0] if opening is None else opening] = 1.0
-    return [value / sum(odds) for value in odds]
+            chances[index] += math.exp(candidate["logprob"])
+    if sum(chances) >= LEAST_PROBABILITY:
+        return Odds(chance / sum(chances) for chance in chances)
+    text = said(reply)
+    named = [i for i, label in enumerate(labels) if label in re.findall(r"\w+", text)]
+    chosen = _label_index(next(iter(text.split()), ""), labels)
+    if chosen is None and (len(named) != 1 or was_cut_off(reply)):
+        advice = f"Reply with only one of: {', '.join(labels)}."
+        raise BadReplyError(f"none of {', '.join(labels)}", advice)
+    odds = Odds(float(i == (named[0] if chosen is None else chosen)) for i in range(len(labels)))
+    odds.measured = False
+    return odds
 
 
 def _first_step(reply: AIMessage) -> list[dict[str, Any]]:
@@ -97,8 +130,8 @@ def _first_step(reply: AIMessage) -> list[dict[str, Any]]:
     tokens = [step["token"].strip() for step in steps]
     if END_OF_THOUGHT in tokens:
         start = tokens.index(END_OF_THOUGHT) + 1
-    elif tokens[:1] == ["<think>"] or (any(tokens) and not said(reply)):
-        return []
+    elif has_thought(reply) or (any(tokens) and not said(reply)):
+        return []  # Nothing shows where the thought ends.
     else:
         start = 0
     visible = [step for step in steps[start:] if step["token"].strip(" \n*(")] or steps[start:]

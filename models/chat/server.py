@@ -1,8 +1,10 @@
 """An OpenAI-compatible server: what it serves, and a LangChain model that talks to it."""
 
+import json
 import re
+import uuid
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote
 
 import openai
 from langchain_core.outputs import ChatResult
@@ -11,7 +13,8 @@ from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
 
 from backglance.errors import InputError, ModelUnavailableError
 from backglance.models.chat.faults import GarbledReplyError, describe
-from backglance.settings import Settings
+from backglance.models.messages import ECHO
+from backglance.settings import Settings, http_address
 
 CONNECT_SECONDS = 5.0
 
@@ -28,36 +31,52 @@ class Served(BaseModel):
             "max_model_len", "context_length", AliasPath("meta", "n_ctx")
         ),
     )
-
-    @property
-    def context(self) -> int:
-        return self.length or 32768
+    parameters: int | None = Field(default=None, validation_alias=AliasPath("meta", "n_params"))
 
 
 class _Listing(BaseModel):
-    data: list[Served]
+    data: list[Served] | None
 
 
 class _ServerModel(ChatOpenAI):
+    """Keeps what LangChain drops: an error inside a 200, thoughts, and a tool call's extras."""
+
     def _generate(self, *args: Any, **kwargs: Any) -> ChatResult:
         """A 200 that holds no reply, such as a proxy's page, is the server's fault like a 500."""
         try:
-            result = super()._generate(*args, **kwargs)
+            return super()._generate(*args, **kwargs)
         except (ValueError, TypeError, LookupError, AttributeError) as error:
             raise GarbledReplyError from error
-        if not result.generations:
-            raise GarbledReplyError
+
+    def _create_chat_result(self, response: Any, *args: Any, **kwargs: Any) -> ChatResult:
+        body = response.model_dump(warnings=False)
+        if error := body.get("error") or body["choices"][0].get("error"):
+            raise GarbledReplyError(error)
+        message = body["choices"][0]["message"]
+        for call in message.get("tool_calls") or []:
+            echo = ECHO + json.dumps(call["extra_content"]) if call.get("extra_content") else ""
+            call["id"] = (call.get("id") or uuid.uuid4().hex[:9]) + echo
+        result = super()._create_chat_result(body, *args, **kwargs)
+        if thought := (message.get("reasoning") or message.get("reasoning_content") or "").strip():
+            result.generations[0].message.additional_kwargs["reasoning_content"] = thought
         return result
+
+    def _get_request_payload(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        payload = super()._get_request_payload(*args, **kwargs)
+        if "max_tokens" in payload.get("extra_body", {}):  # Some refuse both names together.
+            payload.pop("max_completion_tokens", None)
+        for message in payload["messages"]:
+            if "tool_call_id" in message:
+                message["tool_call_id"] = message["tool_call_id"].partition(ECHO)[0]
+            for call in message.get("tool_calls", []):
+                call["id"], _, echo = call["id"].partition(ECHO)
+                call.update({"extra_content": json.loads(echo)} if echo else {})
+        return payload
 
 
 class Server:
     def __init__(self, url: str, settings: Settings) -> None:
-        try:
-            parts = urlsplit(url.strip())
-            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-                raise ValueError
-        except ValueError:
-            raise InputError("Setting base_url must look like http://127.0.0.1:8000/v1.") from None
+        parts = http_address(url, "base_url", "http://127.0.0.1:8000/v1")
         path = parts.path.rstrip("/").removesuffix("/chat/completions")
         path += "" if re.search(r"/v\d", path) else "/v1"
         key = settings.api_key.get_secret_value().strip() if settings.api_key else ""
@@ -80,11 +99,13 @@ class Server:
             with openai.OpenAI(
                 **self._client, timeout=min(self._timeout, CONNECT_SECONDS)
             ) as client:
-                return _Listing.model_validate_json(
-                    client.models.with_raw_response.list().text
-                ).data
-        except (openai.AuthenticationError, openai.PermissionDeniedError):
-            raise InputError(f"{self.where} refused the key. Set BACKGLANCE_API_KEY.") from None
+                listing = client.models.with_raw_response.list().text
+            return _Listing.model_validate_json(listing).data or []
+        except (openai.AuthenticationError, openai.PermissionDeniedError) as error:
+            raise InputError(
+                f"{self.where} refused the key ({describe(error, self.secrets)}). "
+                "Set BACKGLANCE_API_KEY."
+            ) from None
         except openai.APIError as error:
             raise ModelUnavailableError(
                 f"Cannot reach the model server at {self.where} ({describe(error, self.secrets)})."
@@ -95,20 +116,21 @@ class Server:
             ) from None
 
     def choose(self, name: str | None) -> Served:
-        """The named model, or else the only one, not counting its aliases and adapters."""
+        """The named model, or else the only one, not counting aliases, adapters and embedders."""
         served = self.models()
         if not served:
             raise ModelUnavailableError(f"{self.where} serves no model.")
         listing = ", ".join(repr(model.id) for model in served[:30])
         if name is None:
-            bases = [model for model in served if not model.parent] or served
+            bases = [m for m in served if not m.parent and "embed" not in m.id.lower()] or served
             if len({model.root or model.id for model in bases}) > 1:
                 raise InputError(
                     f"Set BACKGLANCE_MODEL to one that {self.where} serves: {listing}."
                 )
             return bases[0]
         by_id = {model.id: model for model in served}
-        if not (model := by_id.get(name) or by_id.get(f"{name}:latest")):
+        spellings = (name, f"{name}:latest", f"models/{name}")
+        if not (model := next(filter(None, map(by_id.get, spellings)), None)):
             raise InputError(f"{self.where} has no model {name!r}. It serves {listing}.")
         model.length = model.length or by_id.get(model.parent or "", model).length
         return model

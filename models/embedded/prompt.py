@@ -1,6 +1,5 @@
 """A call to the embedded model, and the text that its chat template makes of the messages."""
 
-import json
 import re
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -8,13 +7,9 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from backglance.models.messages import blocks_of, is_image
+from backglance.models.messages import blocks_of, is_image, tools_in_words
 
 ROLES = {"human": "user", "ai": "assistant"}
-TOOLS_IN_WORDS = (
-    "You may call these tools:\n{}\nTo call one, write "
-    '<tool_call>{{"name": NAME, "arguments": {{...}}}}</tool_call>\n'
-)
 
 
 @dataclass(eq=False)
@@ -33,15 +28,14 @@ class Prompter:
         self._control = re.compile("|".join(map(re.escape, control)) or "(?!)")
 
     def render(self, messages: list[BaseMessage], options: dict[str, Any]) -> str:
-        turns = [self._turn(message) for message in messages]
-        variables, tools = {}, options.get("tools")
+        variables, tools = {}, options.get("tools", [])
         if "enable_thinking" in str(self._processor.chat_template):
             variables.update(options.get("chat_template_kwargs", {}))
-        if tools and self._knows_tools:
-            variables["tools"] = tools
+        if not self._knows_tools:
+            messages = tools_in_words(messages, tools)
         elif tools:
-            listing = "\n".join(json.dumps(tool["function"]) for tool in tools)
-            turns[0]["content"].insert(0, {"type": "text", "text": TOOLS_IN_WORDS.format(listing)})
+            variables["tools"] = tools
+        turns = [self._turn(message) for message in messages]
         return str(
             self._processor.apply_chat_template(turns, add_generation_prompt=True, **variables)
         )
@@ -54,10 +48,7 @@ class Prompter:
         turn: dict[str, Any] = {"role": ROLES.get(message.type, message.type), "content": content}
         for call in message.tool_calls if isinstance(message, AIMessage) else []:
             function = {"name": call["name"], "arguments": call["args"]}
-            if self._knows_tools:
-                turn.setdefault("tool_calls", []).append({"type": "function", "function": function})
-            else:
-                content.append(self._text(f"<tool_call>{json.dumps(function)}</tool_call>"))
+            turn.setdefault("tool_calls", []).append({"type": "function", "function": function})
         return turn
 
     def _text(self, text: str) -> dict[str, str]:

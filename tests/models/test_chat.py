@@ -15,7 +15,7 @@ from langgraph.graph import START, StateGraph
 from pydantic import BaseModel
 
 from backglance.errors import InputError, ModelUnavailableError
-from backglance.models.chat import Chat, is_small, open_chat, user
+from backglance.models.chat import Chat, billions_in, open_chat, user
 from backglance.models.chat.gate import Gate
 from backglance.models.usage import Usage, metered
 from backglance.settings import load_settings
@@ -83,23 +83,39 @@ def test_secrets_stay_out_of_errors(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "small"),
+    ("name", "billions"),
     [
-        ("HuggingFaceTB/SmolVLM2-500M-Video-Instruct", True),
-        ("HuggingFaceTB/SmolVLM-Instruct", True),
-        ("qwen2.5vl:3b", True),
-        ("Qwen/Qwen3.5-0.8B", True),
-        ("Qwen/Qwen3-VL-4B-Instruct", False),
-        ("Qwen/Qwen3-VL-30B-A3B-Instruct", False),
-        ("Qwen/Qwen3.6-27B-FP8", False),
-        ("llava-2bit", False),
-        ("mix-8x3B", False),
-        ("long-context-1M", False),
-        ("our-model", False),
+        ("HuggingFaceTB/SmolVLM2-500M-Video-Instruct", 0.5),
+        ("HuggingFaceTB/SmolVLM-Instruct", 2),
+        ("qwen2.5vl:3b", 3),
+        ("Qwen/Qwen3.5-0.8B", 0.8),
+        ("Qwen/Qwen3-VL-30B-A3B-Instruct", 30),
+        ("Qwen/Qwen3.6-27B-FP8", 27),
+        ("mix-8x3B", 24),
+        ("llava-2bit", None),
+        ("long-context-1M", None),
+        ("our-model", None),
     ],
 )
-def test_small_models_are_known_by_name(name, small):
-    assert is_small(name) is small
+def test_a_size_is_read_from_the_name(name, billions):
+    assert billions_in(name) == billions
+
+
+@pytest.mark.parametrize(("counted", "small"), [(409_000_000, True), (27_000_000_000, False)])
+def test_the_servers_count_of_parameters_outweighs_the_name(counted, small):
+    with FakeServer(None) as server:
+        server.listing = {"data": [{"id": "eyes-7b", "meta": {"n_params": counted}}]}
+        assert server.chat().small is small
+
+
+@pytest.mark.parametrize("name", ["our-model", "llava:7b"])
+@pytest.mark.parametrize(("reply", "small"), [("A van.", True), (ToolCall("search_memory"), False)])
+def test_a_model_of_doubtful_size_is_tried_once(name, reply, small):
+    with FakeServer(lambda request: reply, model=name) as server:
+        assert server.chat().small is small
+        server.requests.clear()
+        assert server.chat().small is small
+    assert server.requests == []
 
 
 def test_a_request_holds_the_parts_in_order_and_the_schema():
@@ -138,7 +154,26 @@ def test_odds_sum_variants_and_ignore_other_words():
 @pytest.mark.parametrize("text", ["No", "no.", "**No**, not Yes", "The answer is No"])
 def test_odds_without_logprobs_come_from_the_text(text):
     with FakeServer(lambda request: text, logprobs=False) as server:
-        assert server.chat().odds(HELLO, ["Yes", "No"]) == [0, 1]
+        odds = server.chat().odds(HELLO, ["Yes", "No"])
+    assert odds == [0, 1] and not odds.measured
+
+
+def test_a_label_with_no_probability_behind_it_is_no_answer():
+    def reply(request):
+        return Odds(
+            {"Yes": 0.7, "No": 0.3} if "only one" in request.text else {"So": 1, "No": 1e-8}
+        )
+
+    with FakeServer(reply) as server:
+        odds = server.chat().odds(HELLO, ["Yes", "No"])
+    assert odds == pytest.approx([0.7, 0.3]) and odds.measured
+
+
+def test_json_that_quotes_the_tags_of_a_thought_is_no_thought():
+    with FakeServer(lambda request: {"thing": "a slide: <think>hm</think>"}) as server:
+        chat = server.chat()
+        assert chat.parse(HELLO, Sighting).thing == "a slide: <think>hm</think>"
+    assert not chat.dialect.known.lacks
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """A model server that misbehaves."""
 
+import json
 import re
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +11,7 @@ import pytest
 from pydantic import BaseModel
 
 from backglance.errors import ModelError, ModelUnavailableError
-from backglance.models.chat import caller, faults, user
+from backglance.models.chat import faults, user
 from support.server import CutOff, Drop, FakeServer, Hang, Raw, Status, overflow, too_many_images
 
 ASK = [user("What is there?")]
@@ -24,7 +26,7 @@ class Things(BaseModel):
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(caller, "FIRST_WAIT", 0.001)
+    monkeypatch.setattr(faults, "FIRST_WAIT", 0.001)
 
 
 def in_turn(*replies):
@@ -55,7 +57,7 @@ def test_a_lasting_fault_fails_one_call_within_a_bound(fault, tries):
             chat.text(ASK)
         assert caught.type is ModelError
         assert "\n" not in str(caught.value)
-        assert len(server.requests) == tries
+        assert sum("there" in request.text for request in server.requests) == tries
         assert chat.text([user("Next")]) == "Fine."
 
 
@@ -111,6 +113,24 @@ def test_thinking_that_leaves_no_reply_is_switched_off(spent):
 def test_a_model_that_always_thinks_is_given_room():
     with FakeServer(lambda r: "B" if r.body["max_tokens"] > 1000 else CutOff()) as server:
         assert server.chat().odds(ASK, "AB") == [0, 1]
+        server.requests.clear()
+        assert server.chat().odds(ASK, "AB") == [0, 1]
+    assert len(server.requests) == 1
+
+
+def test_a_thought_that_never_ends_is_never_an_answer():
+    with FakeServer(lambda request: CutOff("No, wait, let me look again at")) as server:
+        chat = server.chat()
+        for ask in (lambda: chat.text(ASK), lambda: chat.odds(ASK, ["Yes", "No"])):
+            with pytest.raises(ModelError, match="thoughts and no answer"):
+                ask()
+
+
+def test_a_reply_that_is_only_long_is_kept():
+    with FakeServer(lambda r: CutOff("A van is") if "there" in r.text else "Four.") as server:
+        chat = server.chat()
+        assert [chat.text(ASK), chat.text(ASK)] == ["A van is"] * 2
+    assert len(server.requests) == 3
 
 
 def test_cut_off_json_gets_more_tokens():
@@ -123,9 +143,9 @@ def test_cut_off_json_gets_more_tokens():
 
 def test_looping_json_gets_a_penalty_and_no_more_tokens():
     loop = CutOff('{"names": [' + '"a van", ' * 40)
-    with FakeServer(in_turn(loop, {"names": ["a van"]})) as server:
+    with FakeServer(in_turn(loop, "Four.", {"names": ["a van"]})) as server:
         assert server.chat().parse(ASK, Things).names == ["a van"]
-    first, second = (request.body for request in server.requests)
+    first, _, second = (request.body for request in server.requests)
     assert second["frequency_penalty"] > first.get("frequency_penalty", 0)
     assert second["max_tokens"] == first["max_tokens"]
 
@@ -145,14 +165,128 @@ def test_a_reply_that_names_no_label_is_an_error_and_not_a_guess():
             chat.odds(ASK, ["Yes", "No"])
 
 
-@pytest.mark.parametrize("field", ["chat_template_kwargs", "top_logprobs"])
-def test_a_field_that_the_server_refuses_is_left_out_from_then_on(field):
+@pytest.mark.parametrize(
+    "field",
+    ["chat_template_kwargs", "reasoning_effort", "top_logprobs", "max_tokens", "temperature"],
+)
+def test_a_field_that_the_server_refuses_is_left_out_for_a_day(field, monkeypatch):
     with FakeServer(
         lambda r: Status(400, f"Unknown: {field}") if field in r.body else "B"
     ) as server:
+        assert server.chat().odds(ASK, "AB") == [0, 1]
+        server.requests.clear()
+        assert server.chat().odds(ASK, "AB") == [0, 1]
+        assert len(server.requests) == 1
+        monkeypatch.setattr("backglance.models.chat.dialect.KEPT_SECONDS", 0)
+        server.chat().odds(ASK, "AB")
+    assert field in server.requests[1].body
+
+
+def test_a_refusal_with_another_cause_teaches_nothing():
+    with FakeServer(lambda r: Status(400, "No talk of temperature or tools.")) as server:
         chat = server.chat()
-        assert chat.odds(ASK, "AB") == chat.odds(ASK, "AB") == [0, 1]
-    assert len(server.requests) == 3
+        with pytest.raises(ModelError, match="No talk of"):
+            chat.text(ASK)
+    assert not chat.dialect.known.lacks
+
+
+@pytest.mark.parametrize("otherwise", ["A van.", Status(400, "response_format is not supported")])
+def test_a_schema_that_is_not_enforced_is_put_in_the_prompt_from_then_on(otherwise):
+    def reply(request):
+        refused = request.schema and isinstance(otherwise, Status)
+        return {"names": []} if '"properties"' in request.text and not refused else otherwise
+
+    with FakeServer(reply) as server:
+        server.chat().parse(ASK, Things)
+        server.requests.clear()
+        assert server.chat().parse(ASK, Things).names == []
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        Raw('[{"error": {"code": 400, "message": "Its own words"}}]', 400),
+        Raw('{"error": "Its own words"}', 400),
+        Raw('{"error": {"message": "Provider error", "metadata": {"raw": "Its own words"}}}', 400),
+        Raw('{"error": {"code": 400, "message": "Its own words"}}'),
+        Raw("Its own\n\x07words", 400),
+    ],
+)
+def test_an_error_carries_the_servers_words(fault):
+    with (
+        FakeServer(lambda request: fault) as server,
+        pytest.raises(ModelError, match=r"HTTP 400: Its own words\.$"),
+    ):
+        server.chat().text(ASK)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        Status(402, "Add credits, or ask for fewer max_tokens"),
+        Raw(json.dumps({"error": {"message": "Add credits", "code": "insufficient_quota"}}), 429),
+        Raw(
+            '[{"error": {"message": "Add credits", "details": ["RequestsPerDayPerProject"]}}]', 429
+        ),
+        Status(429, "Add credits", {"Retry-After": "7200"}),
+    ],
+)
+def test_no_credit_stops_every_call_at_once(fault):
+    with FakeServer(lambda request: fault) as server:
+        chat = server.chat()
+        for _ in range(5):
+            with pytest.raises(ModelUnavailableError, match="Add credits"):
+                chat.text(ASK)
+    assert len(server.requests) == 1
+
+
+def test_a_rate_limit_slows_the_calls_and_loses_none(caplog):
+    def reply(request):
+        if time.monotonic() < lifts or server.in_flight > 2:
+            return Status(429, "Too fast")
+        return time.sleep(0.01) or "A van."
+
+    with FakeServer(reply) as server, ThreadPoolExecutor(16) as pool:
+        chat, lifts = server.chat(), time.monotonic() + 0.5
+        assert list(pool.map(chat.text, [ASK] * 32)) == ["A van."] * 32
+    assert 32 < len(server.requests) < 3 * 32
+    assert ["Too fast" in record.message for record in caplog.records] == [True]
+
+
+def test_a_rate_limit_that_never_lifts_stops_the_calls(monkeypatch):
+    monkeypatch.setattr(faults, "LONGEST_LIMIT", 0.3)
+    with (
+        FakeServer(lambda r: 429) as server,
+        pytest.raises(ModelUnavailableError, match="outlasts"),
+    ):
+        server.chat().text(ASK)
+    assert len(server.requests) < 12
+
+
+def test_a_server_that_takes_one_call_at_a_time_is_sent_few():
+    turn = threading.Lock()
+
+    def reply(request):
+        if not turn.acquire(timeout=1):  # By then the caller has left the queue.
+            return Drop()
+        time.sleep(0.06)
+        turn.release()
+        return "A van."
+
+    with FakeServer(reply) as server, ThreadPoolExecutor(32) as pool:
+        chat = server.chat(timeout=1)
+        assert list(pool.map(chat.text, [ASK] * 32)) == ["A van."] * 32
+    assert chat._gate.width < 12
+
+
+def test_a_server_that_lists_its_models_and_answers_nothing_is_reported(monkeypatch, caplog):
+    monkeypatch.setattr(faults, "LONG_SILENCE", 0.1)
+    with FakeServer(lambda request: Hang()) as server:
+        with pytest.raises(ModelUnavailableError, match="answered no call in"):
+            server.chat(timeout=0.6).text(ASK)
+        assert len(server.requests) == 2
+    assert ["it hangs" in record.message for record in caplog.records] == [True]
 
 
 @pytest.mark.parametrize("limit", [1, 3, 7])

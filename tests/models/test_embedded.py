@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 
 from backglance.errors import InputError, ModelError, ModelUnavailableError
 from backglance.models.chat import Chat, open_chat, user
-from backglance.models.chat.replies import response_format
+from backglance.models.chat.replies import json_schema
 from backglance.models.embedded.model import EmbeddedModel
 from backglance.models.usage import metered
 from backglance.settings import EMBEDDED_MODEL, load_settings
@@ -183,8 +183,20 @@ def test_json_is_spaced_as_models_write_it(chat):
         colour: Literal["blue"]
         busy: Literal[False]
 
-    reply = chat.model.invoke([user("Reply in JSON.")], response_format=response_format(Look))
+    shape = {"json_schema": json_schema(Look)}
+    reply = chat.model.invoke([user("Reply in JSON.")], response_format=shape)
     assert reply.text == '{"colour": "blue", "busy": false}'
+
+
+@pytest.mark.real_model
+def test_a_call_that_fills_the_gpu_is_answered_all_the_same(chat, engine, caplog):
+    def full(*_, **__):
+        del engine.model.lm_head.forward
+        raise RuntimeError("CUDA out of memory.")
+
+    engine.model.lm_head.forward = full
+    assert chat.odds([user(RED, WHICH)], "AB")[0] > 0.5
+    assert "The GPU is full" in caplog.text
 
 
 @pytest.mark.real_model

@@ -12,6 +12,7 @@ import threading
 from dataclasses import dataclass, field
 from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 import numpy as np
 
@@ -61,9 +62,10 @@ class CutOff:
 
 @dataclass
 class Raw:
-    """A 200 with this body."""
+    """A reply with this very body."""
 
     body: str
+    code: int = 200
 
 
 def too_many_images(limit):
@@ -153,7 +155,7 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
-        found = self.path.partition("?")[0] == "/v1/models"
+        found = self.path.partition("?")[0] == f"{urlsplit(self.server.url).path}/models"
         self.respond(self.server.listing if found else Status(404, "Not found"))
 
     def do_POST(self):
@@ -181,7 +183,8 @@ class Handler(BaseHTTPRequestHandler):
         if isinstance(reply, Status):
             self.send(reply.code, json.dumps({"error": {"message": reply.message}}), reply.headers)
         else:
-            self.send(200, reply.body if isinstance(reply, Raw) else json.dumps(reply), {})
+            reply = reply if isinstance(reply, Raw) else Raw(json.dumps(reply))
+            self.send(reply.code, reply.body, {})
 
     def send(self, code, text, headers):
         data = text.encode()
