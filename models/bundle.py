@@ -8,6 +8,7 @@ from backglance.models.detector import Detector
 from backglance.models.embedders import ImageEmbedder, TextEmbedder
 from backglance.models.ocr import TextReader
 from backglance.models.reranker import Reranker
+from backglance.models.runtime import use_device
 from backglance.models.speech import Listener
 from backglance.settings import Settings
 
@@ -21,6 +22,7 @@ class Models:
     """Keywords supply ready-made models in place of those that the settings name."""
 
     def __init__(self, settings: Settings, **ready: Any) -> None:
+        use_device(settings.device)
         self._settings = settings
         self._made = ready
         self._lock = threading.RLock()

@@ -9,7 +9,7 @@ import numpy as np
 
 from backglance.models.boxes import area, share_inside
 from backglance.models.embedders import ImageEmbedder
-from backglance.models.runtime import Lazy, device, dtype, load_model, pretrained
+from backglance.models.runtime import Lazy, dtype, infer, load_model, pretrained
 from backglance.models.sparse_owl import detect_patches, encode_prompts
 from backglance.video.difference import Mask
 from backglance.video.images import Box, Image, crop, letterbox, shrink
@@ -77,13 +77,15 @@ class Detector:
         model = self._model()
         if model.config.model_type != "owlvit":
             return [one for one in self.detect(image, names) if region(where, one.box).any()]
-        import torch
+        processor, key = self._processor(), tuple(names)
 
-        with self._lock, torch.no_grad():
-            processor, key = self._processor(), tuple(names)
+        def look() -> list[tuple[int, Box, float]]:
             if key not in self._queries:
                 self._queries[key] = encode_prompts(model, processor, list(map(_prompt, names)))
-            rows = detect_patches(model, processor, self._queries[key], image, where, FAINT)
+            return detect_patches(model, processor, self._queries[key], image, where, FAINT)
+
+        with self._lock:
+            rows = infer(model, look)
         found = [Detection(names[label], box, score) for label, box, score in rows if area(box) > 0]
         return distinct(found, share_of_best=0.0)
 
@@ -96,21 +98,25 @@ class Detector:
 
         height, width = image.shape[:2]
         text = {"text": [prompts], "truncation": True} if prompts else {}
-        with self._lock, torch.no_grad():
+
+        def look() -> list[tuple[Any, Box, float]]:
             pixels = torch.tensor(np.ascontiguousarray(image)).permute(2, 0, 1)
             inputs = processor(
                 images=pixels, input_data_format="channels_first", return_tensors="pt", **text
             )
-            outputs = model(**inputs.to(device(), dtype=model.dtype))
+            outputs = model(**inputs.to(model.device, dtype=model.dtype))
             finish = (
                 processor.post_process_grounded_object_detection
                 if prompts
                 else processor.post_process_object_detection
             )
             [result] = finish(outputs, threshold=threshold, target_sizes=[(height, width)])
-        boxes = (result["boxes"].float().cpu().numpy() / ([width, height] * 2)).clip(0, 1).tolist()
-        rows = zip(result["labels"], map(tuple, boxes), result["scores"].tolist(), strict=True)
-        return [(_plain(label), box, score) for label, box, score in rows if area(box) > 0]
+            boxes = (result["boxes"].float().cpu().numpy() / ([width, height] * 2)).clip(0, 1)
+            labels, scores = map(_plain, result["labels"]), result["scores"].tolist()
+            return list(zip(labels, map(tuple, boxes.tolist()), scores, strict=True))
+
+        with self._lock:
+            return [row for row in infer(model, look) if area(row[1]) > 0]
 
     def _choose(
         self, image: Image, candidates: list[Detection], name: str, labels: set[str]

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from backglance.errors import InputError
-from backglance.models.runtime import Lazy, device, load_model, pretrained
+from backglance.models.runtime import Lazy, infer, load_model, pretrained
 from backglance.video.images import Image, resize
 
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ CACHED_TEXTS = 1024
 class _Embedder:
     """The half that both embedders have: texts, in batches, behind a cache."""
 
+    _model: Lazy[Any]
+
     def __init__(self, name: str) -> None:
         self.name = name
         self._tokenizer = Lazy(lambda: pretrained("AutoTokenizer", name))
@@ -34,20 +37,18 @@ class _Embedder:
     def texts(self, texts: Sequence[str]) -> Vectors:
         if not texts:
             return _no_vectors()
-        import torch
-
         with self._text_lock:
             known = {text: self._cache[text] for text in texts if text in self._cache}
             # Texts of like length share a batch, so that little of it is padding.
             new = sorted(dict.fromkeys(text for text in texts if text not in known), key=len)
             for start in range(0, len(new), TEXT_BATCH):
                 batch = new[start : start + TEXT_BATCH]
-                with torch.no_grad():
-                    known.update(zip(batch, _unit_rows(self._encode(batch)), strict=True))
+                vectors = infer(self._model(), partial(self._encode, batch))
+                known.update(zip(batch, vectors, strict=True))
             self._cache.update(known)
         return np.stack([known[text] for text in texts])
 
-    def _encode(self, texts: list[str]) -> "torch.Tensor":
+    def _encode(self, texts: list[str]) -> Vectors:
         raise NotImplementedError
 
 
@@ -61,26 +62,25 @@ class ImageEmbedder(_Embedder):
     def images(self, images: Sequence[Image]) -> Vectors:
         if not len(images):
             return _no_vectors()
+        batches = (images[i : i + IMAGE_BATCH] for i in range(0, len(images), IMAGE_BATCH))
+        return np.concatenate([infer(self._model(), partial(self._see, one)) for one in batches])
+
+    def _see(self, images: Sequence[Image]) -> Vectors:
         import torch
 
         model = self._model()
         side = model.config.vision_config.image_size
-        rows = []
-        for start in range(0, len(images), IMAGE_BATCH):
-            batch = images[start : start + IMAGE_BATCH]
-            squares = np.stack([resize(image, side, side) for image in batch])
-            pixels = torch.from_numpy(squares).to(device()).permute(0, 3, 1, 2) / 127.5 - 1
-            with torch.no_grad():
-                rows.append(_unit_rows(model.vision_model(pixels.to(model.dtype)).pooler_output))
-        return np.concatenate(rows)
+        squares = np.stack([resize(image, side, side) for image in images])
+        pixels = torch.from_numpy(squares).to(model.device).permute(0, 3, 1, 2) / 127.5 - 1
+        return _unit_rows(model.vision_model(pixels.to(model.dtype)).pooler_output)
 
     def logits(self, cosines: NDArray[np.floating]) -> NDArray[np.float32]:
         """The log-odds that a picture and a text match, by the model's own scale and bias."""
         model = self._model()
-        scale, bias = np.exp(model.logit_scale.item()), model.logit_bias.item()
-        return np.asarray(np.asarray(cosines) * scale + bias, dtype=np.float32)
+        scale, bias = infer(model, lambda: (model.logit_scale.item(), model.logit_bias.item()))
+        return np.asarray(np.asarray(cosines) * np.exp(scale) + bias, dtype=np.float32)
 
-    def _encode(self, texts: list[str]) -> "torch.Tensor":
+    def _encode(self, texts: list[str]) -> Vectors:
         model = self._model()
         # As in training: lower case, padded to the full length, and the padding not masked.
         tokens = self._tokenizer()(
@@ -90,8 +90,7 @@ class ImageEmbedder(_Embedder):
             truncation=True,
             return_tensors="pt",
         )
-        pooled: torch.Tensor = model.text_model(tokens.input_ids.to(device())).pooler_output
-        return pooled
+        return _unit_rows(model.text_model(tokens.input_ids.to(model.device)).pooler_output)
 
     def _load(self) -> Any:
         model = load_model("AutoModel", self.name)
@@ -108,12 +107,13 @@ class TextEmbedder(_Embedder):
         # As stored, the weights stay on disk, and most are words that will never come up.
         self._model = Lazy(lambda: load_model("AutoModel", name, dtype="float32"))
 
-    def _encode(self, texts: list[str]) -> "torch.Tensor":
+    def _encode(self, texts: list[str]) -> Vectors:
+        model = self._model()
         tokens = self._tokenizer()(
             texts, padding=True, truncation=True, max_length=256, return_tensors="pt"
-        ).to(device())
-        states: torch.Tensor = self._model()(**tokens).last_hidden_state.float()
-        return states.mul(tokens.attention_mask[..., None]).sum(dim=1)
+        ).to(model.device)
+        states = model(**tokens).last_hidden_state.float()
+        return _unit_rows(states.mul(tokens.attention_mask[..., None]).sum(dim=1))
 
 
 def _unit_rows(rows: "torch.Tensor") -> Vectors:

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 
-from backglance.models.runtime import Lazy, device, load_model, pretrained
+from backglance.models.runtime import Lazy, infer, load_model, pretrained
 
 
 class Reranker:
@@ -15,12 +15,13 @@ class Reranker:
 
     def scores(self, question: str, passages: Sequence[str]) -> list[float]:
         """The log-odds that each passage answers the question."""
-        import torch
-
         model, tokenizer = self._model(), self._tokenizer()
-        with self._lock, torch.no_grad():  # One at a time, since padding would double the cost.
-            pairs = (
-                tokenizer(question, passage, truncation=True, max_length=256, return_tensors="pt")
-                for passage in passages
+
+        def score(passage: str) -> float:
+            pair = tokenizer(
+                question, passage, truncation=True, max_length=256, return_tensors="pt"
             )
-            return [float(model(**pair.to(device())).logits[0, -1]) for pair in pairs]
+            return infer(model, lambda: float(model(**pair.to(model.device)).logits[0, -1]))
+
+        with self._lock:  # One at a time, since padding would double the cost.
+            return list(map(score, passages))

@@ -4,11 +4,13 @@ import hashlib
 import logging
 import shutil
 import threading
+import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from weakref import WeakSet
 
 from filelock import FileLock
 
@@ -20,7 +22,9 @@ if TYPE_CHECKING:
 log = logging.getLogger("backglance")
 
 # One lock for all loading: transformers imports lazily and changes torch's defaults while it loads.
+# Work on Apple's GPU takes it too, since two threads there abort the process.
 LOAD_LOCK = threading.RLock()
+LEAST_FREE = 3 * 10**9  # Bytes of a GPU that the perception models need, with room to work.
 
 _WEIGHTS = "model.safetensors"
 _SUPPORT_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
@@ -45,21 +49,59 @@ class Lazy(Generic[T]):
         return self._value
 
 
-@cache
+_wanted = "auto"
+_evicted: WeakSet[Any] = WeakSet()
+
+
+def use_device(name: str) -> None:
+    """Where this process loads models from now on."""
+    global _wanted
+    _wanted = name
+
+
 def device() -> "torch.device":
+    with LOAD_LOCK:
+        return _choose_device(_wanted)
+
+
+@cache
+def _choose_device(name: str) -> "torch.device":
     import torch
 
-    if torch.cuda.is_available():
-        return torch.device("cuda")
-    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Of an old card, torch says at length what follows here.
+        present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+        best = next((kind for kind, there in present.items() if there), "cpu")
+        chosen = torch.device(best if name == "auto" else name)
+        try:
+            try_kernel(chosen)
+            if name == "auto" and best == "cuda":
+                free, _ = torch.cuda.mem_get_info(chosen)
+                if free < LEAST_FREE:
+                    raise RuntimeError(f"only {free / 1e9:.1f} GB of it is free")
+        except (RuntimeError, AssertionError) as error:  # The latter from a build without CUDA.
+            if name != "auto":
+                raise InputError(f"Setting device: {name} fails: {first_line(error)}") from error
+            log.warning("Using the CPU, as the GPU cannot be used: %s", first_line(error))
+            return torch.device("cpu")
+    return chosen
 
 
-@cache
-def dtype() -> "torch.dtype":
+def try_kernel(on: "torch.device") -> None:
+    """A card that is too old for this build of torch still says that it is available."""
+    import torch
+
+    with LOAD_LOCK:
+        ones = torch.ones(8, 8, device=on)
+        if (ones @ ones).sum().item() != 8**3:
+            raise RuntimeError("it multiplies wrongly")
+
+
+def dtype(on: "torch.device | None" = None) -> "torch.dtype":
     """bfloat16 where the hardware has it; emulated, it is far slower than float32."""
     import torch
 
-    match device().type:
+    match (on or device()).type:
         case "cuda":
             native = torch.cuda.is_bf16_supported(including_emulation=False)
         case "mps":
@@ -67,6 +109,32 @@ def dtype() -> "torch.dtype":
         case _:
             native = torch.cpu.get_capabilities().get("avx512_bf16", False)
     return torch.bfloat16 if native else torch.float32
+
+
+def infer(model: Any, work: Callable[[], T]) -> T:
+    """Do all of one job on `model.device`, or again on the CPU if the GPU turns out to be full."""
+    import torch
+
+    with LOAD_LOCK if model.device.type == "mps" else nullcontext(), torch.no_grad():
+        try:
+            return work()
+        except RuntimeError as error:
+            with LOAD_LOCK:
+                if model not in _evicted:  # Or else another thread has moved it under this one.
+                    _evict(model, error)
+        return work()
+
+
+def _evict(model: Any, error: RuntimeError) -> None:
+    import torch
+
+    if not any(sign in str(error) for sign in ("out of memory", "ALLOC_FAILED")):
+        raise error
+    log.warning("The GPU is full, so %s runs on the CPU.", type(model).__name__)
+    cpu = torch.device("cpu")
+    model.to(cpu).to(model.dtype if model.dtype == torch.float32 else dtype(cpu))
+    _evicted.add(model)
+    torch.cuda.empty_cache()
 
 
 def fetch(name: str) -> str:
@@ -101,7 +169,12 @@ def load_model(kind: str, name: str, **options: Any) -> Any:
         # would take three times the memory, at every start.
         if device().type == "cpu" and options["dtype"] == torch.bfloat16 and _is_float32(folder):
             folder = converted(folder, "bfloat16", _write_bfloat16)
-        return _from_folder(kind, name, folder, options).to(device())
+        model = _from_folder(kind, name, folder, options)
+        try:
+            model.to(device())
+        except RuntimeError as error:
+            _evict(model, error)
+        return model
 
 
 def converted(source: Path, form: str, write: Callable[[Path, Path], object]) -> Path:

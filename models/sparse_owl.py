@@ -9,7 +9,6 @@ from typing import Any
 import cv2
 import numpy as np
 
-from backglance.models.runtime import device
 from backglance.video.difference import Mask
 from backglance.video.images import Box, Image, resize
 
@@ -17,7 +16,7 @@ PATCHES = 80
 
 
 def encode_prompts(model: Any, processor: Any, prompts: list[str]) -> Any:
-    tokens = processor(text=prompts, return_tensors="pt").to(device())
+    tokens = processor(text=prompts, return_tensors="pt").to(model.device)
     return model.owlvit.text_projection(model.owlvit.text_model(**tokens).pooler_output)[None]
 
 
@@ -34,20 +33,21 @@ def detect_patches(
     tiles = resize(image, wide * size, high * size).reshape(high, size, wide, size, 3)
     scaling = processor.image_processor
     pixels = (tiles[rows, :, columns] / np.float32(255) - scaling.image_mean) / scaling.image_std
-    places = torch.from_numpy(rows * side + columns).to(device())
+    places = torch.from_numpy(rows * side + columns).to(model.device)
 
     vision = model.owlvit.vision_model
     weights, positions = (
         vision.embeddings.patch_embedding.weight,
         vision.embeddings.position_embedding,
     )
-    flat = torch.from_numpy(pixels).to(device(), model.dtype).permute(0, 3, 1, 2).flatten(1)
+    flat = torch.from_numpy(pixels).to(model.device, model.dtype).permute(0, 3, 1, 2).flatten(1)
     tokens = torch.cat([vision.embeddings.class_embedding[None], flat @ weights.flatten(1).T])
     tokens = tokens + torch.cat([positions.weight[:1], positions.weight[1 + places]])
     hidden = vision.encoder(inputs_embeds=vision.pre_layernorm(tokens[None])).last_hidden_state
     hidden = vision.post_layernorm(hidden)
     features = model.layer_norm(hidden[:, 1:] * hidden[:, :1])
 
+    queries = queries.to(features)  # The model may have moved since they were made.
     scores, labels = model.class_predictor(features, queries)[0][0].float().sigmoid().max(dim=1)
     centred = (model.box_head(features)[0].float() + model.box_bias[places].float()).sigmoid()
     corners = torch.cat(

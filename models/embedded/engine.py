@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from itertools import tee
 from typing import Any
 
 import llguidance
@@ -15,6 +16,7 @@ from transformers import LogitsProcessorList, StoppingCriteriaList
 from backglance.errors import ModelError
 from backglance.models.embedded.prompt import PendingCall, Prompter
 from backglance.models.messages import END_OF_THOUGHT, images_in, open_image
+from backglance.models.runtime import infer
 
 # More than a server gives, since it is free here and a small model may rank a label low.
 TOP_TOKENS = 200
@@ -108,9 +110,17 @@ class Engine:
 
     def run(self, calls: Iterable[PendingCall], pause: Callable[[], None]) -> None:
         """Answer the calls as one batch. `pause` may run other calls, where that is safe."""
-        with torch.inference_mode():
-            for draft in self.generate(self._drafts(calls), pause):
-                draft.deliver()
+        tries = list(tee(calls))  # A second try, on the CPU, needs the same calls again.
+
+        def answer() -> list[Draft]:
+            if len(tries) == 1:
+                self.forget_frames()
+            with torch.inference_mode():
+                unanswered = (call for call in tries.pop() if not call.reply.done())
+                return self.generate(self._drafts(unanswered), pause)
+
+        for draft in infer(self.model, answer):
+            draft.deliver()
 
     def _drafts(self, calls: Iterable[PendingCall]) -> Iterator[Draft]:
         for call in calls:
