@@ -1,11 +1,13 @@
 """Opening Chroma safely, embedded or as a server."""
 
 import struct
+from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from json import JSONDecodeError
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import chromadb
 import httpx
@@ -15,7 +17,11 @@ from chromadb.config import Settings
 from chromadb.errors import ChromaError
 from filelock import FileLock
 
-from backglance.errors import StoreError
+from backglance.errors import InputError, StoreError, one_line
+from backglance.models.detached import detached
+from backglance.settings import http_address
+
+CONNECT_SECONDS, REPLY_SECONDS = 10.0, 45.0
 
 # An index's header begins: version, an offset, slots, slots in use, bytes in a slot.
 _INDEX_HEADER = struct.Struct("<iQQQQ")
@@ -55,23 +61,57 @@ def _wipe_unused_slots(header: Path) -> None:
                 file.write(bytes(len(unused)))
 
 
+def _address(url: str) -> tuple[str, str]:
+    """The address without its login, and the login as an Authorization header."""
+    parts = http_address(url, "chroma_url", "http://127.0.0.1:8001")
+    name, password = unquote(parts.username or ""), unquote(parts.password or "")
+    if not name and not (password.isascii() and password.isprintable()):
+        raise InputError("The token in setting chroma_url holds characters that no token has.")
+    basic = b64encode(f"{name}:{password}".encode()).decode()
+    login = f"Basic {basic}" if name else password and f"Bearer {password}"
+    path = unquote(parts.path).rstrip("/").removesuffix("/api/v2")
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}", login
+
+
+def _check(response: httpx.Response) -> None:
+    """Chroma raises its own errors by name, but a proxy's as a bare Exception with no status."""
+    if not response.is_success:
+        response.read()
+        with suppress(ValueError, TypeError, LookupError):
+            if response.json()["error"] in chromadb.errors.error_types:
+                return
+        response.raise_for_status()
+
+
 @cache
-def _connect(url: str) -> ClientAPI:
-    address = urlsplit(url)
-    secure = address.scheme == "https"
-    port = address.port or (443 if secure else 80)
+def _connect(address: str, login: str) -> ClientAPI:
+    headers = {"Authorization": login} if login else {}
+    timeout = httpx.Timeout(REPLY_SECONDS, connect=CONNECT_SECONDS)
+    # The client has no timeout until it is made, and making it hides why a request failed.
+    _check(httpx.get(f"{address}/api/v2/heartbeat", headers=headers, timeout=CONNECT_SECONDS))
+    making = detached(lambda: chromadb.HttpClient(address, headers=headers, settings=_quiet()))
     try:
-        return chromadb.HttpClient(address.hostname or url, port, secure, settings=_quiet())
-    except ValueError as error:
-        raise StoreError(f"Cannot reach the Chroma server at {address.hostname}:{port}.") from error
+        client = making.result(REPLY_SECONDS)
+    except Exception as error:
+        raise httpx.HTTPError(str(error) or "timed out") from None
+    session: httpx.Client = client._server._session  # type: ignore[attr-defined]
+    session.timeout, session.event_hooks = timeout, {"response": [_check]}
+    return client
 
 
 @contextmanager
 def server(url: str) -> Iterator[ClientAPI]:
+    address, login = _address(url)
     try:
-        yield _connect(url)
-    except (ChromaError, httpx.HTTPError) as error:
-        raise StoreError(f"The Chroma server failed: {error}") from error
+        yield _connect(address, login)
+    except (ChromaError, httpx.HTTPError, JSONDecodeError) as error:
+        cause = str(error)
+        if isinstance(error, httpx.HTTPStatusError):
+            cause = f"HTTP {error.response.status_code}: {error.response.text}"
+        password = urlsplit(url).password or ""
+        cause = one_line(cause, (login.partition(" ")[2], password, unquote(password)))
+        failed = "Cannot reach" if isinstance(error, httpx.TransportError) else "Cannot use"
+        raise StoreError(f"{failed} the Chroma server at {address} ({cause}).") from None
 
 
 def collection(client: ClientAPI, name: str) -> Collection:
