@@ -4,7 +4,8 @@ import logging
 import math
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +14,8 @@ from typing import Any, Self
 from langsmith import tracing_context
 from pydantic import BaseModel
 
-from backglance.errors import InputError
+from backglance.errors import InputError, StoreError
+from backglance.graph.cameras import cameras_of, names
 from backglance.graph.choices import letter, match
 from backglance.graph.context import RunContext
 from backglance.graph.nodes.observe import validate_text
@@ -27,12 +29,14 @@ from backglance.memory.recap import Chapter, Event, recap
 from backglance.memory.records import Span
 from backglance.memory.retrieval import Query, search
 from backglance.memory.slides import Slide, shots, slides
+from backglance.memory.store import Outdated
 from backglance.memory.topics import topics
 from backglance.memory.tracks.labels import LABELS
 from backglance.memory.tracks.matching import Sought, matching, read_sought
 from backglance.memory.tracks.reading import Track, link_returns, untracked
 from backglance.memory.transcript import Utterance, transcript
 from backglance.memory.view import View
+from backglance.memory.words import first_few
 from backglance.memory.zones import Zone, load_zones, make_zone, save_zones
 from backglance.models.bundle import Models
 from backglance.models.usage import Usage, metered
@@ -42,12 +46,14 @@ from backglance.video.clock import clock, parse_time
 from backglance.video.images import Image, crop, shrink
 from backglance.video.live.sources import LiveSource
 from backglance.video.source import Cue, Gap, Source
-from backglance.watch.alerts.conditions import OnUnchecked, alerts, wait_for
+from backglance.watch.alerts.conditions import OnUnchecked, alerts, folder_alerts, wait_for
 from backglance.watch.alerts.log import AlertLog
 from backglance.watch.alerts.scan import Alert, Unchecked
+from backglance.watch.following import changes
 from backglance.watch.glance.speech import HEARD_AFTER, why_unheard
 from backglance.watch.notes.observer import SKIPPED
 from backglance.watch.notes.retelling import retold
+from backglance.watch.registry import OnlyCopy
 from backglance.watch.run import Progress, Stopped, WatchRun
 from backglance.watch.source import WatchedSource
 from backglance.watch.watcher import gaps, view_at
@@ -60,6 +66,7 @@ __all__ = [
     "Citation",
     "Event",
     "Match",
+    "OnlyCopy",
     "Progress",
     "Report",
     "Slide",
@@ -75,6 +82,8 @@ __all__ = [
 
 log = logging.getLogger("backglance")
 
+MOST_NOTES = 3
+
 Time = float | str
 OnProgress = Callable[[Progress], None]
 
@@ -84,10 +93,12 @@ class Report(BaseModel):
     gaps: list[Gap]
     failed_calls: int  # Model calls that failed; the next watch retries them, unless it is live.
     usage: Usage
+    notes: list[str] = []  # Times of day that are in doubt.
 
 
 class Match(Evidence):
     score: float
+    camera: str | None = None  # As in a citation.
 
 
 class Backglance:
@@ -133,9 +144,12 @@ class Backglance:
     def sources(self) -> list[SourceInfo]:
         return cards(self.settings)
 
-    def forget(self, source: str | Path) -> list[SourceInfo]:
-        """Delete a source's memory. Its own files are never touched."""
-        return self._registry.forget(source)
+    def forget(self, source: str | Path, *, footage: bool = False) -> list[SourceInfo]:
+        """Delete a source's memory, and never a file or a folder that was watched.
+
+        A camera's footage is kept nowhere else. Without `footage`, that raises `OnlyCopy`.
+        """
+        return self._registry.forget(source, footage)
 
     def match(self, answer: Answer, options: Sequence[str]) -> str:
         """The letter of the option that an open answer means."""
@@ -146,7 +160,7 @@ class Video:
     """One source. Its methods are thread-safe, and watch first if they need to."""
 
     def __init__(self, library: Backglance, watched: WatchedSource) -> None:
-        self._library, self._watched = library, watched
+        self._library, self._watched, self._used = library, watched, False
 
     @property
     def source(self) -> Source:
@@ -165,28 +179,38 @@ class Video:
         until: Time | None = None,
         *,
         quick: bool = False,
+        follow: bool = False,
         on_progress: OnProgress | None = None,
         stop: threading.Event | None = None,
     ) -> Report:
         """Resume from the watermark, and retry failed calls. `quick` stops after the glance.
 
         Setting `stop` makes this raise `Stopped`; what was watched stays. A live source is
-        recorded and watched until `stop` or `until`, and both are a normal end.
+        recorded and watched until `stop` or `until`, and both are a normal end. So is a folder
+        with `follow`.
         """
-        run = self._run(until, on_progress, stop)
+        watched = self._current().for_glancing() if quick else self._current()
+        run = self._run(until, on_progress, stop, watched)
         old: set[str] = set()
         with metered() as usage:
             if self.source.live:
                 # They are never retried, so each watch answers for its own alone.
-                old = {blank.id for blank in run.memory.view(self.duration).failures}
-                deque(self._watched.follow(run, quick), maxlen=0)
+                old = {blank.id for blank in run.memory.view(watched.end).failures}
+                deque(watched.follow(run, quick), maxlen=0)
+            elif follow:
+                for watched, step in self._following(run):
+                    with suppress(Stopped, Outdated):
+                        watched.catch_up(step, quick, retry=True)
             else:
-                self._watched.catch_up(run, quick, retry=True)
-        view = run.memory.view(min(run.until, self.duration))
+                watched.catch_up(run, quick, retry=True)
+        view = watched.memory.view(min(run.until, watched.end))
         failed = sum(
             blank.data["failure"] != SKIPPED for blank in view.failures if blank.id not in old
         )
-        return Report(duration=view.at, gaps=gaps(view), failed_calls=failed, usage=usage)
+        notes = first_few(watched.doubts, MOST_NOTES, "files")
+        return Report(
+            duration=view.at, gaps=gaps(view), failed_calls=failed, usage=usage, notes=notes
+        )
 
     def ask(
         self,
@@ -215,8 +239,9 @@ class Video:
             "since": parse_time(since),
             "quick": quick,
         }
-        run = replace(self._run(stop=stop), patient=wait)
-        context = RunContext(watched=self._watched, run=run, stored_thread=thread)
+        watched = self._current()
+        run = replace(self._run(stop=stop, watched=watched), patient=wait)
+        context = RunContext(watched=watched, run=run, stored_thread=thread)
         told = 0
         state: dict[str, Any] = {}
         with tracing_context(enabled=False):
@@ -234,16 +259,22 @@ class Video:
         until: Time | None = None,
         stop: threading.Event | None = None,
         on_unchecked: OnUnchecked | None = None,
+        *,
+        follow: bool = False,
     ) -> Generator[Alert]:
         """Each occurrence once, as it is found: from a file's start or a live source's present.
 
-        `on_unchecked` is given each stretch that this run could not check.
+        `on_unchecked` is given each stretch that this run could not check. With `follow`, a
+        folder is checked as it grows, until `stop` or `until`.
         """
         if isinstance(conditions, str) or not conditions:
             raise InputError("Give the conditions as a list of at least one.")
         texts = list(dict.fromkeys(validate_text(text, "condition") for text in conditions))
         first = None if since is None else parse_time(since)
-        return alerts(self._watched, self._run(until, stop=stop), texts, first, on_unchecked)
+        run = self._run(until, stop=stop, watched=(watched := self._current()))
+        if follow and not self.source.live:
+            return folder_alerts(self._following(run), texts, first or 0.0, on_unchecked)
+        return alerts(watched, run, texts, first, on_unchecked)
 
     def wait_for(
         self, condition: str, since: Time | None = None, until: Time | None = None
@@ -256,7 +287,8 @@ class Video:
             validate_text(condition, "condition"),
             None if since is None else parse_time(since),
         )
-        return wait_for(self._watched, self._run(until), text, first)
+        watched = self._current()
+        return wait_for(watched, self._run(until, watched=watched), text, first)
 
     def fired(self) -> list[Alert]:
         """The alerts that have fired on this source, in time order."""
@@ -280,10 +312,12 @@ class Video:
         for gap in [] if wait else view.unseen(view.span)[-1:]:
             log.info(f"Not searched from {clock(gap.start)} to {clock(gap.end)}: {gap.reason}.")
         query = Query(text, view, self._library.models)
-        return [
-            Match(**from_record(hit.record).model_dump(), score=round(hit.score, 3))
-            for hit in search(view, query, GLANCE_LAYERS + NOTE_LAYERS, view.span, limit)
-        ]
+        matches = []
+        for hit in search(view, query, GLANCE_LAYERS + NOTE_LAYERS, view.span, limit):
+            piece = from_record(hit.record)
+            camera = names(cameras_of(self.source, self._library.models, piece, text))
+            matches.append(Match(**piece.model_dump(), score=round(hit.score, 3), camera=camera))
+        return matches
 
     def recap(
         self, start: Time = 0.0, end: Time | None = None, *, quick: bool = False
@@ -309,9 +343,12 @@ class Video:
         """
         first = _start_of("transcript", start, end)
         last = math.inf if end is None else parse_time(end)
-        run = self._run(None if end is None else last + HEARD_AFTER)
-        self._watched.listen(run)
-        view = view_at(run, min(run.until, self.duration))
+        watched = self._current().for_glancing()
+        run = self._run(None if end is None else last + HEARD_AFTER, watched=watched)
+        watched.listen(run)
+        view = view_at(run, min(run.until, watched.end))
+        for gap in run.memory.mark("speech").gaps:
+            log.warning(f"{gap.reason}.")
         if not (lines := transcript(view, _rest(first, min(last, view.at)))) and not quiet:
             log.warning(f"The transcript is empty: {why_unheard(run)}.")
         return lines
@@ -376,18 +413,45 @@ class Video:
     def clip(self, start: Time, end: Time, path: str | Path, overwrite: bool = False) -> Path:
         return export_clip(self.source, parse_time(start), parse_time(end), Path(path), overwrite)
 
+    def _current(self) -> WatchedSource:
+        """A folder is looked at again for each piece of work but the first."""
+        if self._used:
+            self._watched = self._library._registry.reopen(self._watched)
+        self._used = True
+        return self._watched
+
+    def _following(self, run: WatchRun) -> Iterator[tuple[WatchedSource, WatchRun]]:
+        if not self.source.growing:
+            raise InputError(
+                f"Only a folder can be followed. Name the one that holds {self.source.name}."
+            )
+        return (
+            (watched, watched.run(until=reach, on_progress=run.on_progress, stop=run.stop))
+            for watched, reach in changes(self._current, run.until, run.stop)
+        )
+
     def _view(self, at: Time | None, quick: bool, wait: bool = True) -> View:
-        run = replace(self._run(at), patient=wait)
-        self._watched.catch_up(run, quick)
-        return view_at(run, min(run.until, self.duration))
+        watched = self._current().for_glancing() if quick else self._current()
+        run = replace(self._run(at, watched=watched), patient=wait)
+        try:
+            watched.catch_up(run, quick)
+        except StoreError as error:  # Such as a full disk. What is in memory can still be read.
+            watched.refresh()
+            if not run.memory.has_read:
+                raise
+            log.warning(
+                f"Using memory as it is, up to {clock(run.memory.mark('glance').through)}: {error}"
+            )
+        return view_at(run, min(run.until, watched.end))
 
     def _run(
         self,
         until: Time | None = None,
         on_progress: OnProgress | None = None,
         stop: threading.Event | None = None,
+        watched: WatchedSource | None = None,
     ) -> WatchRun:
-        return self._watched.run(
+        return (watched or self._watched).run(
             until=math.inf if until is None else parse_time(until),
             on_progress=on_progress or self._library.on_progress or (lambda _: None),
             stop=stop or threading.Event(),

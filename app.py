@@ -1,6 +1,7 @@
 """The command line: `python app.py chat VIDEO`, installed as `backglance`."""
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -43,6 +44,7 @@ SETTING_FLAGS: dict[str, dict[str, Any]] = {
     "hearing": {"action": argparse.BooleanOptionalAction, "help": "use speech and subtitles"},
     "language": {"metavar": "CODE", "help": "of the speech, such as en (default: detected)"},
     "vocabulary": {"metavar": "WORD,...", "help": "names and terms to expect in the speech"},
+    "audio_track": {"metavar": "N", "help": "hear only this sound track, from 1 (default: all)"},
     "start": {"metavar": "WHEN", "help": "the date and time at which the recording began"},
     "realtime": {
         "action": argparse.BooleanOptionalAction,
@@ -58,6 +60,7 @@ SETTING_FLAGS: dict[str, dict[str, Any]] = {
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        message = re.sub(r"://\S+", "://***", message)  # It may quote a camera's address.
         raise InputError(f"{message}. See `{self.prog} --help`.")
 
 

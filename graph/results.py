@@ -15,6 +15,7 @@ Status = Literal["answered", "not_found", "unsure", "not_watched"]
 class Citation(Evidence):
     file: str | None = None
     offset: float | None = None  # Where the citation starts in that file.
+    camera: str | None = None  # In a folder of several; all that ran, if it is not clear which.
     recorded: datetime | None = None
     expired: bool = False  # Its footage is gone.
 

@@ -1,6 +1,6 @@
 """The one resolver: from a range as a question names it to seconds on the source's clock."""
 
-from itertools import chain, groupby
+import math
 from typing import NamedTuple
 
 from backglance.graph.state import Request
@@ -71,8 +71,20 @@ def recorded_stretches(source: Source, posix: Span) -> list[list[float]]:
         return [part.start + offset for offset in offsets]
 
     dated = (part for part in source.parts if part.duration and part.recorded is not None)
-    stretches = groupby(map(edges, dated), key=bool)
-    return [list(chain(*stretch)) for inside, stretch in stretches if inside]
+    stretches: list[list[float]] = []
+    parted = True
+    for part in dated:
+        found, last = edges(part), stretches[-1] if stretches else [-math.inf]
+        if not found:  # Another camera's file parts nothing while one in the range runs.
+            parted = parted or part.start >= last[-1]
+        elif found[0] <= last[-1]:
+            last[-2:], parted = [min(found[0], last[-2]), max(found[1], last[-1])], False
+        elif parted:
+            stretches.append(found)
+            parted = False
+        else:
+            last += found
+    return stretches
 
 
 def _closed(start: float | None, end: float | None, whole: Span) -> Span:

@@ -71,4 +71,22 @@ def build_graph(registry: SourceRegistry) -> Graph:
     for name in ("refine", "replay", "tools", "wait"):
         graph.add_edge(name, "verify")
     graph.add_edge("answer", END)
-    return graph.compile(name="backglance")
+    return _concealing(graph.compile(name="backglance"), registry)
+
+
+def _concealing(graph: Graph, registry: SourceRegistry) -> Graph:
+    """A run's input is checkpointed before any node sees it, so a camera's secret goes first."""
+
+    def safe(given: Any) -> Any:
+        named = isinstance(given, dict) and isinstance(given.get("source"), str)
+        return given | {"source": registry.concealed(given["source"])} if named else given
+
+    class Concealing(CompiledStateGraph[Any, Any, Any, Any]):
+        def stream(self, input: Any, *more: Any, **options: Any) -> Any:
+            return super().stream(safe(input), *more, **options)
+
+        def astream(self, input: Any, *more: Any, **options: Any) -> Any:
+            return super().astream(safe(input), *more, **options)
+
+    graph.__class__ = Concealing  # A server's copies of the graph keep its class.
+    return graph

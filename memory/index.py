@@ -5,7 +5,9 @@ let the future into a past question. Text sits in a temporary SQLite file, so th
 vectors and times take RAM.
 """
 
+import shutil
 import sqlite3
+import tempfile
 import threading
 import weakref
 from collections.abc import Sequence
@@ -24,13 +26,21 @@ create table records (row integer primary key, id text unique, json text);
 create table terms (key text, row integer, primary key (key, row)) without rowid;
 create table links (key text, row integer, primary key (key, row)) without rowid;
 """
+LEAST_ROOM = 100 * 10**6  # Bytes of disk under which the text is kept in RAM too.
 FACTS = np.dtype([("start", "f8"), ("end", "f8"), ("known_at", "f8"), ("blank", "?")])
+
+
+def _has_room() -> bool:
+    try:
+        return shutil.disk_usage(tempfile.gettempdir()).free > LEAST_ROOM
+    except OSError:
+        return False
 
 
 class Index:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._db = sqlite3.connect("", check_same_thread=False)
+        self._db = sqlite3.connect("" if _has_room() else ":memory:", check_same_thread=False)
         self._db.executescript(SCHEMA)
         weakref.finalize(self, self._db.close)
         self._size = 0

@@ -1,9 +1,10 @@
 """A source's memory as one model sees it: the shared glance layers and that model's notes."""
 
+import re
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import get_args
 
@@ -13,18 +14,20 @@ from filelock import Timeout
 from backglance.errors import StoreError
 from backglance.memory.index import Index
 from backglance.memory.records import WRITER_LAYERS, Entry, Layer, Watermark, Writer
-from backglance.memory.store import Store
+from backglance.memory.store import Outdated, Store
 from backglance.memory.view import View, Written
 from backglance.memory.zones import load_zones
 from backglance.video.source import Gap
 
 LAYERS: tuple[Layer, ...] = get_args(Layer)
 NOTED = {"notes", "forest", *WRITER_LAYERS["notes"]}
+_UNOPENED = re.compile(" cannot be (opened|read)")
 
 
 class Memory:
-    def __init__(self, store: Store, notes_key: str, speech_key: str) -> None:
-        self.store, self.speech_key = store, speech_key
+    def __init__(self, store: Store, notes_key: str, speech_key: str, clock: int = 0) -> None:
+        self.store, self.speech_key, self._clock = store, speech_key, clock
+        self.unreadable: list[Gap] = []  # The source's files that cannot be opened just now.
         self._keys = dict.fromkeys(NOTED, notes_key) | {"speech": speech_key}
         self._indexes = {layer: Index() for layer in LAYERS}
         self._marks: dict[Writer, Watermark] = {}
@@ -49,11 +52,14 @@ class Memory:
 
     def view(self, at: float, since: float = 0.0, written: Written | None = None) -> View:
         seen = self.mark("glance")
-        gaps = seen.gaps  # At the end, these include what a truncated file lacks.
+        # Format 1 stored the unreadable files too, though they may have been finished since.
+        gaps = [gap for gap in seen.gaps if gap.start < gap.end or not _UNOPENED.search(gap.reason)]
+        # At the end, the gaps include what a truncated file lacks.
         if seen.ended_at is None or at < seen.through:
             # The glance learns of a gap at the first whole second after its start.
             known = [gap for gap in gaps if gap.start // 1 + 1 <= at]
             gaps = [Gap(gap.start, min(gap.end, at), gap.reason) for gap in known]
+        gaps += [gap for gap in (*self.unreadable, *self.mark("speech").gaps) if gap.start < at]
         return View(
             self._indexes,
             at,
@@ -68,7 +74,8 @@ class Memory:
         with self._lock:
             revision = self.store.revision()
             if (revision is None or revision != self._revision) and self.store.card():
-                with self.store.open() as client:
+                # What was read before still fits the clock that this process has.
+                with self.store.reading() as client, suppress(*[Outdated] * self.has_read):
                     self._load(client)
 
     @contextmanager
@@ -98,9 +105,16 @@ class Memory:
             self._indexes[layer].add(group)
 
     def commit(self, writer: Writer, entries: Sequence[Entry], mark: Watermark) -> None:
-        batch = self.mark(writer).batch + 1
-        counters = {"batch": batch, "rewrites": self.mark(writer).rewrites}
-        self._write(writer, entries, mark.model_copy(update=counters), batch)
+        old = self.mark(writer)
+        kept = {"batch": old.batch + 1, "rewrites": old.rewrites, "ahead": old.ahead}
+        if old.ahead:
+            mark = mark.model_copy(update={"through": min(mark.through, old.ahead[0][0])})
+            mark.ended_at = None
+        self._write(writer, entries, mark.model_copy(update=kept), old.batch + 1)
+
+    def skip(self, writer: Writer, duration: float) -> None:
+        """Take the writer past the next stretch that it has written already."""
+        self._write(writer, [], self.mark(writer).skipping(writer, duration), 0)
 
     def fill(self, writer: Writer, entries: Sequence[Entry]) -> None:
         """Replace blank records. Batch 0 always counts, so a crash here cannot lose them."""
@@ -123,6 +137,10 @@ class Memory:
         revision = self.store.revision()
         if revision is not None and revision == self._revision:
             return
+        if (card := self.store.card()) and (
+            card.clock != self._clock or card.details.get("retiming")
+        ):
+            raise Outdated(f"A late file has changed the times in {card.name}. Try again.")
         marks = self.store.marks(client)
         for writer, layers in WRITER_LAYERS.items():
             name = self._stored_name(writer)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
+from backglance.video.parts import SEAM
 from backglance.video.source import Gap
 
 Vector = NDArray[np.float32]
@@ -66,6 +67,27 @@ class Watermark(BaseModel):
     rewrites: int = 0
     gaps: list[Gap] = []
     state: dict[str, Any] = {}
+    ahead: list[tuple[float, float]] = []  # Written already, before a late file came in between.
+
+    @property
+    def position(self) -> float:
+        """Where the writer goes on."""
+        return float(self.state.get("cursor", self.through))
+
+    def skipping(self, writer: str, duration: float, stretch: bool = True) -> "Watermark":
+        """Past the next stretch that is written already, with nothing in mind from before it."""
+        through = self.ahead[0][1] if stretch else self.through
+        states = {
+            "glance": {
+                "screen": {"time": 0.0, "lines": [], "text": None},
+                "lacked": self.state.get("lacked", []),
+            },
+            "speech": {"cursor": max(through, 0.0)},
+            "tracks": {"scene": {"last_id": self.state.get("scene", {}).get("last_id", 0)}},
+        }
+        ended_at = duration if through > duration - SEAM else None
+        moved = {"through": through, "ended_at": ended_at, "ahead": self.ahead[stretch:]}
+        return self.model_copy(update=moved | {"state": states.get(writer, {})})
 
 
 @dataclass(frozen=True, order=True)

@@ -1,10 +1,13 @@
 """One source's collections in Chroma, written in batches that count only once marked."""
 
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -13,17 +16,28 @@ from filelock import FileLock, Timeout
 
 from backglance.errors import StoreError
 from backglance.memory import catalog, chroma
-from backglance.memory.catalog import CARD_COLLECTION, CARD_FILE, SourceInfo
+from backglance.memory.catalog import CARD_COLLECTION, CARD_FILE, NO_VECTOR, SourceInfo
 from backglance.memory.records import Entry, Layer, Record, Watermark
 from backglance.settings import Settings
 
 PAGE = 2000
-NO_VECTOR: Any = [[1.0]]  # Chroma wants a vector even for a mark or a card.
+
+Row = tuple[Entry, str, int]  # With its writer and its batch.
+
+
+class Outdated(StoreError):
+    """A folder's records were moved in time after this process had opened it."""
+
+
+def _roomiest() -> str | None:
+    """Of the usual places for temporary files."""
+    places = filter(os.path.isdir, [os.environ.get("TMPDIR", ""), "/tmp", "/dev/shm"])
+    return max(places, key=lambda place: shutil.disk_usage(place).free, default=None)
 
 
 class Store:
     def __init__(self, settings: Settings, source_id: str) -> None:
-        self.source_id = source_id
+        self.source_id, self._settings = source_id, settings
         self.folder = catalog.store_folder(settings, source_id)
         self._url = settings.chroma_url
         self._prefix = f"{source_id}-" if self._url else ""
@@ -32,6 +46,24 @@ class Store:
     def open(self) -> AbstractContextManager[ClientAPI]:
         return chroma.server(self._url) if self._url else chroma.embedded(self.folder)
 
+    @contextmanager
+    def reading(self) -> Iterator[ClientAPI]:
+        """Chroma writes even to open, so on a full disk a copy is read from where there is room."""
+        with ExitStack() as stack:
+            try:
+                client = stack.enter_context(self.open())
+            except StoreError as error:
+                if self._url:
+                    raise
+                try:
+                    copy = Path(stack.enter_context(TemporaryDirectory(dir=_roomiest())))
+                    with FileLock(self.folder / "chroma.lock"):
+                        shutil.copytree(self.folder / "chroma", copy / "chroma")
+                    client = stack.enter_context(chroma.embedded(copy))
+                except (OSError, StoreError):
+                    raise error from None
+            yield client
+
     def card(self) -> SourceInfo | None:
         if self._url:
             return next(iter(catalog.server_cards(self._url, self.source_id)), None)
@@ -39,12 +71,8 @@ class Store:
         return catalog.read_card(path) if path.exists() else None
 
     def save_card(self, card: SourceInfo) -> None:
-        if self._url:
-            with self.open() as client:
-                cards = chroma.collection(client, CARD_COLLECTION)
-                cards.upsert(card.id, NO_VECTOR, documents=card.model_dump_json())
-        else:
-            self._write_file(CARD_FILE, card.model_dump_json(indent=1))
+        self._make_folder()
+        catalog.save_card(self._settings, card)
 
     def revision(self) -> str | None:
         """Changes with every commit, so that readers can skip opening Chroma. None if unknown."""
@@ -60,9 +88,46 @@ class Store:
         self, client: ClientAPI, name: str, layer: Layer, writer: str, after: int, upto: int
     ) -> Iterator[list[Entry]]:
         """Pages of the writer's records from the batches in (after, upto]."""
-        records = chroma.collection(client, self._prefix + name)
         # A filter is what makes Chroma slow, so a first read takes everything.
-        where: Any = {"batch": {"$gt": after}} if after > 0 else None
+        for page in self._pages(client, name, layer, {"batch": {"$gt": after}} if after else None):
+            yield [entry for entry, track, batch in page if track == writer and batch <= upto]
+
+    def rows(self, client: ClientAPI, name: str, layer: Layer, since: float) -> Iterator[list[Row]]:
+        """Pages of all writers' records that are known from a time on."""
+        return self._pages(client, name, layer, {"known_at": {"$gte": since}})
+
+    def put(self, client: ClientAPI, name: str, rows: Sequence[Row]) -> None:
+        records = chroma.collection(client, self._prefix + name)
+        rows = list({row[0].record.id: row for row in rows}.values())
+        for offset in range(0, len(rows), PAGE):
+            page = rows[offset : offset + PAGE]
+            records.upsert(
+                ids=[entry.record.id for entry, *_ in page],
+                embeddings=np.stack([entry.vector for entry, *_ in page]),
+                documents=[entry.record.text for entry, *_ in page],
+                metadatas=[self._metadata(entry.record, by, batch) for entry, by, batch in page],
+            )
+
+    def names(self, client: ClientAPI) -> list[str]:
+        found = (one.name for one in client.list_collections())
+        return [name.removeprefix(self._prefix) for name in found if name.startswith(self._prefix)]
+
+    def drop(self, client: ClientAPI, names: Sequence[str]) -> None:
+        for name in names:
+            client.delete_collection(self._prefix + name)
+
+    def drop_from(self, client: ClientAPI, name: str, since: float) -> None:
+        where: Any = {"known_at": {"$gte": since}}
+        chroma.collection(client, self._prefix + name).delete(where=where)
+
+    def replace_marks(self, client: ClientAPI, documents: Mapping[str, str]) -> None:
+        self.write_file("revision", uuid.uuid4().hex)
+        for writer, document in documents.items():
+            marks = chroma.collection(client, self._prefix + "marks")
+            marks.upsert(writer, NO_VECTOR, documents=document)
+
+    def _pages(self, client: ClientAPI, name: str, layer: Layer, where: Any) -> Iterator[list[Row]]:
+        records = chroma.collection(client, self._prefix + name)
         for offset in range(0, records.count(), PAGE):
             page: Any = records.get(
                 where=where,
@@ -76,9 +141,12 @@ class Store:
                 page["ids"], page["documents"], page["metadatas"], page["embeddings"], strict=True
             )
             yield [
-                Entry(_record(id_, layer, text, metadata), np.asarray(vector, np.float32))
+                (
+                    Entry(_record(id_, layer, text, metadata), np.asarray(vector, np.float32)),
+                    metadata["track"],
+                    metadata["batch"],
+                )
                 for id_, text, metadata, vector in rows
-                if metadata["track"] == writer and metadata["batch"] <= upto
             ]
 
     def write(
@@ -92,17 +160,9 @@ class Store:
         """Store the records, then the mark that makes them count. Returns the new revision."""
         self._check_alone(client, writer)
         revision = uuid.uuid4().hex
-        self._write_file("revision", revision)
+        self.write_file("revision", revision)
         for name, group in entries.items():
-            records = chroma.collection(client, self._prefix + name)
-            for offset in range(0, len(group), PAGE):
-                page = group[offset : offset + PAGE]
-                records.upsert(
-                    ids=[entry.record.id for entry in page],
-                    embeddings=np.stack([entry.vector for entry in page]),
-                    documents=[entry.record.text for entry in page],
-                    metadatas=[self._metadata(entry.record, writer, batch) for entry in page],
-                )
+            self.put(client, name, [(entry, writer, batch) for entry in group])
         marks = chroma.collection(client, self._prefix + "marks")
         marks.upsert(writer, NO_VECTOR, documents=mark.model_dump_json())
         self._batches[writer] = mark.batch
@@ -125,12 +185,18 @@ class Store:
         self._make_folder()
         return FileLock(self.folder / f"{writer}.lock")
 
+    def card_lock(self) -> FileLock:
+        """Held from reading the card to saving it."""
+        return self.lock("card")
+
     @contextmanager
-    def _unused(self) -> Iterator[None]:
-        locks = [FileLock(path) for path in self.folder.glob("*.lock") if path.stem != "chroma"]
+    def unused(self, wait: float = 0.0) -> Iterator[None]:
+        """Keep all writers out."""
+        paths = [path for path in self.folder.glob("*.lock") if path.stem not in ("chroma", "card")]
+        locks = list(map(FileLock, paths))
         try:
             for lock in locks:
-                lock.acquire(blocking=False)
+                lock.acquire(timeout=wait)
             yield
         except Timeout:
             raise StoreError("This source is being watched. Stop that first.") from None
@@ -139,12 +205,10 @@ class Store:
                 lock.release()
 
     def delete(self) -> None:
-        with self._unused():
+        with self.unused():
             if self._url:
                 with self.open() as client:
-                    for found in client.list_collections():
-                        if found.name.startswith(self._prefix):
-                            client.delete_collection(found.name)
+                    self.drop(client, self.names(client))
                     chroma.collection(client, CARD_COLLECTION).delete([self.source_id])
             if self.folder.exists():
                 shutil.rmtree(self.folder)
@@ -156,15 +220,9 @@ class Store:
         except OSError as error:
             raise StoreError(f"Cannot keep memory in {self.folder}: {error.strerror}.") from error
 
-    def _write_file(self, name: str, text: str) -> None:
+    def write_file(self, name: str, text: str) -> None:
         self._make_folder()
-        draft = self.folder / f".{uuid.uuid4().hex}"
-        try:
-            draft.write_text(text, encoding="utf-8")
-            draft.replace(self.folder / name)
-        except OSError as error:
-            draft.unlink(missing_ok=True)
-            raise StoreError(f"Cannot write to {self.folder}: {error.strerror}.") from error
+        catalog.write_file(self.folder / name, text)
 
     def _metadata(self, record: Record, writer: str, batch: int) -> dict[str, str | float | int]:
         return {

@@ -89,7 +89,8 @@ def build_server(library: Backglance) -> MCPServer[Any]:
         at: Time | None = None,
         limit: Annotated[int, Field(ge=1, le=100)] = 10,
     ) -> list[Match]:
-        """The moments that best match a description, or words that were shown or said."""
+        """The moments that best match a description, or words that were shown or said.
+        An empty list means that nothing matches."""
         video = await watched(source, ctx, at, quick=True)
         return await _in_thread(lambda: video.search(text, at, limit))
 

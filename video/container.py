@@ -49,8 +49,8 @@ def picture_stream(container: InputContainer) -> av.VideoStream | None:
 
 
 def sound_stream(container: InputContainer) -> av.AudioStream | None:
-    stream = container.streams.best("audio")
-    return stream if isinstance(stream, av.AudioStream) and stream.codec_context else None
+    streams = (container.streams.best("audio"), *container.streams.audio)
+    return next((s for s in streams if isinstance(s, av.AudioStream) and s.codec_context), None)
 
 
 def main_streams(container: InputContainer) -> list[Stream]:

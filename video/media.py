@@ -1,14 +1,12 @@
 """One file's facts and its clock, which starts at 0 with the picture and never runs back."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import av
 from av.container import InputContainer
@@ -25,28 +23,36 @@ from backglance.video.container import (
     picture_stream,
     read_packets,
     seconds,
-    sound_stream,
 )
 from backglance.video.identity import stamp_of
+from backglance.video.languages import language_code
+from backglance.video.names import Date, date_of
 
 _TS_PACKETS = (188, 192, 204)  # Bytes.
 _BROADCAST_FORMATS = {"mpegts", "mpeg"}  # No index, and timestamps may restart anywhere.
 _GUESSED_LENGTH_FORMATS = {"mp3", "aac", "ac3", "amr"}
-_DATE_TAGS = ("com.apple.quicktime.creationdate", "creation_time")
-_DATE_IN_NAME = re.compile(r"(?<!\d)(20\d\d)\D?(\d\d)\D?(\d\d)\D{0,4}(\d\d)\D?(\d\d)\D?(\d\d)")
 _LONGEST_PAUSE = 3600.0  # A longer jump ahead is a restarted clock that wrapped around.
+
+
+class Track(NamedTuple):
+    """Of sound."""
+
+    number: int = 1  # Among the file's sound tracks, from 1.
+    channels: int = 1
+    language: str = ""
 
 
 @dataclass
 class Media:
     path: Path
     has_picture: bool
-    has_sound: bool
+    tracks: list[Track]  # Those that can be decoded.
     rate: float  # Nominal frames a second.
     origin: float  # The timestamp of time 0, in seconds.
     duration: float  # What the file claims, or else what it holds.
-    recorded: float | None  # POSIX time.
     untimed: bool  # A bare stream: frames are counted.
+    date: Date = field(default_factory=Date)
+    undecodable: bool = False  # It has sound, but none that can be decoded.
     whole: bool = False  # Known to last its duration, however early the last picture comes.
     torn: bool = False  # Ends in the middle of a packet, so more was lost than it can tell.
     held: float | None = None  # Where the packets really end, if they were all read.
@@ -111,14 +117,19 @@ def _probe(path: Path, stamp: str) -> Media:
         starts = [seconds(stream, stream.start_time) for stream in streams]
         # Sound that leads the picture by more than a moment is content, not codec delay.
         origin = 0.0 if untimed else starts[0] if starts[0] - min(starts) < 1 else min(starts)
+        tracks = [
+            Track(number, sound.codec_context.channels, language_code(sound.language))
+            for number, sound in enumerate(container.streams.audio, 1)
+            if sound.codec_context and sound.codec_context.channels
+        ]
         media = Media(
             path,
             has_picture=video is not None,
-            has_sound=sound_stream(container) is not None,
+            tracks=tracks,
+            undecodable=bool(container.streams.audio) and not tracks,
             rate=float(rate or 25),
             origin=origin,
             duration=max(_claimed_end(container, stream) for stream in streams) - origin,
-            recorded=_recorded(container, path),
             untimed=untimed,
             torn=container.format.name == "mpegts" and _ends_mid_packet(path),
         )
@@ -129,6 +140,7 @@ def _probe(path: Path, stamp: str) -> Media:
             if guessed or media.duration <= 0:
                 media.duration = media.held
         media.duration = round(media.duration, 6)
+        media.date = date_of(path, container.metadata, media.duration)
         return media
 
 
@@ -170,17 +182,3 @@ def _scan(media: Media, container: InputContainer, streams: list[Stream], index:
                 media.keyframes.append((time, packet.pos))
         end = max(end, time + (length or 1 / media.rate))
     return max(end, sound_end)
-
-
-def _recorded(container: InputContainer, path: Path) -> float | None:
-    """When recording began: from the metadata, or else a local date and time in the name."""
-    tags = {name.lower(): value for name, value in container.metadata.items()}
-    written = [tags[name] for name in _DATE_TAGS if name in tags]
-    if match := _DATE_IN_NAME.search(path.stem):
-        written.append("{}-{}-{}T{}:{}:{}".format(*match.groups()))
-    for text in written:
-        with suppress(ValueError):
-            moment = datetime.fromisoformat(text)
-            if moment.year > 1980:  # A clock that was never set says 1904, 1970 or 1980.
-                return moment.timestamp()
-    return None

@@ -1,21 +1,17 @@
-"""Files placed on a timeline, and how a folder's files get their places."""
+"""A file on a timeline."""
 
-import logging
-import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from backglance.errors import InputError
-from backglance.video.identity import content_id, path_id, stamp_of
+from backglance.video.decoder import Decoder
+from backglance.video.identity import content_id, sample_id, size_in, stamp_of
 from backglance.video.media import Media, probe
+from backglance.video.names import Date
+from backglance.video.picture import Gap, Picture
 
-_MEDIA_NAME = re.compile(
-    r"\.(mp4|m4v|mov|3gp|mkv|webm|avi|ts|m2ts|mts|mpe?g|vob|flv|wmv|asf|ogv|mxf|dv|dav|gif"
-    r"|h?26[45]|hevc|mjpe?g|m4a|mka|mp3|aac|wav|flac|ogg|opus|wma|amr)",
-    re.IGNORECASE,
-)
+SEAM = 0.001  # Parts that lie closer than this, in seconds, have no hole between them.
 
 
 class FootageGone(InputError):
@@ -24,84 +20,82 @@ class FootageGone(InputError):
 
 @dataclass(frozen=True)
 class Part:
-    """A file on the timeline. One that cannot be opened has no duration."""
+    """One that cannot be opened has no duration."""
 
-    id: str
+    id: str  # A hash of its bytes when it was first seen. It keeps that as it grows.
     path: Path
     start: float
     duration: float
-    stamp: str = ""  # While the file's own stamp equals this, it need not be hashed again.
+    stamp: str = ""  # While the file's own stamp equals this, it need not be read again.
     recorded: float | None = None  # POSIX time of its first frame.
+    date: Date = Date()  # noqa: RUF009  What the file alone says. Its neighbours may know better.
+    clock_read: bool = False  # Whether its pictures have been searched for a burnt-in clock.
+    sample: str = ""  # Tells it again once it has grown. Format 1 has none, nor what follows.
+    grown: bool = False
+    has_picture: bool = True
+    tracks: int = 1  # Of sound.
+    name: str = ""  # Its path within its folder, when it was first seen.
+    camera: str = ""
+    sidecars: str = ""  # Changes with the subtitle files beside it.
+    problem: str = ""  # Why it cannot be opened.
 
     @property
     def end(self) -> float:
         return round(self.start + self.duration, 6)
 
+    @property
+    def files(self) -> tuple["Part", ...]:
+        return (self,)
+
     def media(self) -> Media:
         path = self.path
         if not path.is_file():
             raise FootageGone(f"{path.name} is gone.")
-        if stamp_of(path) != self.stamp and content_id(path) != self.id:
+        if not self.goes_on_in(path):
             raise FootageGone(f"{path.name} has been overwritten.")
         return probe(path)
 
+    def goes_on_in(self, path: Path) -> bool:
+        """Whether a file holds this recording, and perhaps more of it."""
+        size, now = size_in(self.stamp), size_in(stamp_of(path))
+        if now < size or (path, stamp_of(path)) == (self.path, self.stamp):
+            return now == size
+        # One that has grown is known by its first bytes alone, so only a sample can tell it.
+        if self.sample and (now > size or self.grown):
+            return sample_id(path, size) == self.sample
+        return content_id(path, size) == self.id
 
-def file_part(path: Path, start: float = 0.0) -> Part:
-    stamp, media = stamp_of(path), probe(path)
-    return Part(content_id(path), path, start, media.duration, stamp, media.recorded)
-
-
-def folder_parts(folder: Path, known: Sequence[Part]) -> list[Part]:
-    """The known parts in their places, then the folder's other files in recorded order."""
-    unchanged = {(Path(part.path), part.stamp): part for part in known if part.duration}
-    found: dict[str, Part] = {}
-    for path in _media_files(folder):
+    def pictures(self, start: float, limit: float) -> Iterator[Picture | Gap]:
+        """From the picture on screen at `start`, up to where the next part has its place."""
         try:
-            part = unchanged.get((path, stamp_of(path))) or file_part(path)
-        except InputError:
-            part = _broken_part(path)
-        found.setdefault(part.id, replace(part, path=path))  # A copy is the same footage.
+            media = self.media()
+            if self.sample and media.duration > self.duration:  # It has grown since.
+                limit = min(limit, self.end)
+            for item in Decoder(media, self.start).pictures(start):
+                if isinstance(item, Picture) and item.time >= limit:
+                    return
+                yield item
+        except InputError as error:
+            yield Gap(self.start, self.end, str(error).removesuffix("."))
 
-    parts = []
-    for old in sorted(known, key=lambda part: (part.start, part.duration)):
-        if now := found.pop(old.id, None):
-            parts.append(replace(now, start=old.start, duration=old.duration))
-        elif old.duration:
-            parts.append(replace(old, path=Path(old.path)))
-    latest = max((part.recorded or 0 for part in parts), default=0)
-    if late := [p.path.name for p in found.values() if p.recorded and p.recorded < latest]:
-        logging.getLogger("backglance").warning(
-            f"{late[0]} is older than files already watched, but goes after them. "
-            "To put the folder in recorded order, forget it and watch it again."
-        )
-    for part in _in_recorded_order(list(found.values())):
-        parts.append(replace(part, start=parts[-1].end if parts else 0.0))
-    return parts
+    def pictures_at(self, times: Iterable[float]) -> Iterator[Picture | None]:
+        return Decoder(self.media(), self.start).pictures_at(min(t, self.end) for t in times)
 
 
-def _broken_part(path: Path) -> Part:
-    """Known by its path and stamp, so that it counts as new once it is finished or repaired."""
-    stamp = ""
-    with suppress(InputError):
-        stamp = stamp_of(path)
-    return Part(path_id(path / stamp), path, 0.0, 0.0, stamp)
-
-
-def _media_files(folder: Path) -> list[Path]:
-    """In the order of their names, with clip2 before clip10."""
-    paths = [
-        path
-        for path in folder.rglob("*")
-        if _MEDIA_NAME.fullmatch(path.suffix)
-        and not any(name.startswith(".") for name in path.relative_to(folder).parts)
-        and path.is_file()
-    ]
-    return sorted(
-        paths, key=lambda p: (re.sub(r"\d+", lambda n: n[0].zfill(20), str(p).lower()), p)
+def file_part(path: Path, earlier: Part | None = None) -> Part:
+    """`earlier` is the same recording, as it was last seen."""
+    stamp, media = stamp_of(path), probe(path)
+    part = earlier or Part(content_id(path), path, 0.0, 0.0)
+    date = part.date if part.sample else media.date
+    return replace(
+        part,
+        path=path,
+        duration=media.duration,
+        stamp=stamp,
+        recorded=date.time,
+        date=date,
+        sample=sample_id(path, size_in(stamp)),
+        grown=part.grown or size_in(stamp) > size_in(part.stamp) > 0,
+        has_picture=media.has_picture,
+        tracks=len(media.tracks),
     )
-
-
-def _in_recorded_order(parts: list[Part]) -> list[Part]:
-    """Dated files sort among themselves; undated ones keep the places that their names give."""
-    dated = iter(sorted((p for p in parts if p.recorded), key=lambda part: part.recorded or 0))
-    return [next(dated) if part.recorded else part for part in parts]

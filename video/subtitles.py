@@ -2,79 +2,95 @@
 
 import html
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
 import av
+import charset_normalizer
 import pysubs2
 from av.stream import Disposition
 from av.subtitles.subtitle import AssSubtitle
 
 from backglance.errors import InputError
+from backglance.video.captions import Cue, spoken
 from backglance.video.container import open_container, read_packets, seconds
+from backglance.video.identity import stamp_of
+from backglance.video.languages import language_code
 from backglance.video.media import Media
+from backglance.video.names import without_size
 
 MAX_SUBTITLE_BYTES = 20_000_000
-_LABELS_AND_SUFFIX = r"((?:\.[a-z]{2,}(?:[-_]\w+)?)*)\.(?:srt|vtt|ass|ssa)"
+SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
+# One code page for each script: a few lines are too little to tell two Latin ones apart.
+_ENCODINGS = (
+    "utf_8 utf_16 utf_16_le utf_16_be cp1251 cp1252 cp1253 cp1255 cp1256 cp932 cp949 gb18030 big5"
+)
+_LABEL = re.compile(r"[a-z]{2,}(?:[-_]\w+)?")
 _VTT_CUE = re.compile(r"^.*-->.*(?:\n.+)*", re.MULTILINE)
 _VOICE = re.compile(r"<v(?:\.[^\s>]*)?\s([^>\n]+)>")
-_NAMED = re.compile(r"([^\W\d][\w.'’-]*(?: [\w.'’()-]+){0,3}): (.+)")
 _KARAOKE_TIME = re.compile(r"<[\d:.]+>")
 
 
-@dataclass(frozen=True)
-class Cue:
-    start: float
-    end: float
-    text: str
-    speaker: str | None = field(default=None, repr=False)  # Stored speech is keyed by the repr.
+def read_subtitles(media: Media, offset: float = 0.0, language: str | None = None) -> list[Cue]:
+    """The fullest that there are, in the language if there is a choice."""
+
+    def rank(path: Path) -> tuple[bool, bool]:
+        labels = path.name.lower().split(".")[1:-1]
+        return "forced" in labels, language_code(language) not in map(language_code, labels)
+
+    files = sorted(sidecars(media.path), key=rank if language else lambda path: rank(path)[0])
+    whole = [_from_file(path) for path in files if not rank(path)[0]]
+    forced = [_from_file(path) for path in files if rank(path)[0]]
+    for events in (*whole, _from_track(media, language_code(language)), *forced):
+        if cues := spoken(sorted(_cues(events, offset), key=lambda cue: cue.start)):
+            return cues
+    return []
 
 
-def read_subtitles(media: Media, offset: float = 0.0) -> list[Cue]:
-    sidecar = _find_sidecar(media.path)
-    events = _from_file(sidecar) if sidecar else _from_track(media)
-    cues = sorted(_cues(events, offset), key=lambda cue: cue.start)
-    # One "Note: ..." is no speaker, but meeting tools begin every line with a name.
-    named = [None if cue.speaker else _NAMED.fullmatch(cue.text) for cue in cues]
-    if sum(map(bool, named)) <= max(len(cues) / 2, 1):
-        return cues
-    return [
-        replace(c, speaker=n[1], text=n[2]) if n else c for c, n in zip(cues, named, strict=True)
-    ]
+def sidecars(video: Path) -> list[Path]:
+    """`name.srt` before `name.en.srt`. `name_640x360.mp4` takes those of `name` too."""
+    beside = _sidecars_in(video.parent, stamp_of(video.parent))
+    stems = dict.fromkeys([video.stem.lower(), without_size(video.stem.lower())])
+    return [video.with_name(name) for stem in stems for name in beside.get(stem, ())]
+
+
+@lru_cache(maxsize=64)
+def _sidecars_in(folder: Path, stamp: str) -> dict[str, list[str]]:
+    """By the stem of the video. Those of `name.extra.mp4` are never those of `name.mp4`."""
+    names = sorted((path.name for path in folder.glob("*")), key=lambda name: (len(name), name))
+    stems = {n.lower().rpartition(".")[0] for n in names if not n.lower().endswith(SUFFIXES)}
+    found = defaultdict(list)
+    for name in names:
+        if name.lower().endswith(SUFFIXES) and (folder / name).is_file():
+            stem = name.lower().rpartition(".")[0]
+            found[stem].append(name)
+            while stem not in stems and _LABEL.fullmatch(stem.rpartition(".")[2]):
+                stem = stem.rpartition(".")[0]
+                found[stem].append(name)
+    return found
 
 
 def _cues(events: Iterable[pysubs2.SSAEvent], offset: float) -> Iterator[Cue]:
     for event in events:
-        text = " ".join(html.unescape(_KARAOKE_TIME.sub("", event.plaintext)).split())
+        lines = html.unescape(_KARAOKE_TIME.sub("", event.plaintext)).splitlines()
+        text = "\n".join(filter(None, (" ".join(line.split()) for line in lines)))
         if text and event.is_text and event.end > 0:
             start, end = offset + max(event.start, 0) / 1000, offset + event.end / 1000
             yield Cue(start, end, text, " ".join(html.unescape(event.name).split()) or None)
 
 
-def _find_sidecar(video: Path) -> Path | None:
-    """`name.srt` before `name.en.srt`, but never the subtitles of a video `name.extra.mp4`."""
-    pattern = re.compile(re.escape(video.stem) + _LABELS_AND_SUFFIX, re.IGNORECASE)
-    siblings = list(video.parent.glob("*"))
-    taken = {path.stem for path in siblings if path.suffix == video.suffix and path != video}
-    found = [
-        (len(match[1]), path)
-        for path in siblings
-        if (match := pattern.fullmatch(path.name)) and path.stem not in taken and path.is_file()
-    ]
-    return min(found)[1] if found else None
-
-
-def _from_file(path: Path) -> Iterable[pysubs2.SSAEvent]:
+def _from_file(path: Path) -> Iterator[pysubs2.SSAEvent]:
     try:
         _check_size(path, path.stat().st_size)
-        text = path.read_text(encoding="utf-8-sig")
+        decoded = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS.split(), threshold=1)
+        text = "\n".join(str(decoded.best()).splitlines()).lstrip()
         if text.startswith("WEBVTT"):
             # pysubs2 would take notes and cue names for part of the line before them.
-            return [event for cue in _VTT_CUE.findall(text) for event in _from_vtt(cue)]
-        return pysubs2.SSAFile.from_string(text) if text.strip() else []
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from error
+            yield from (event for cue in _VTT_CUE.findall(text) for event in _from_vtt(cue))
+        elif text:
+            yield from pysubs2.SSAFile.from_string(text)
     except OSError as error:
         raise InputError(f"{path.name} cannot be read: {error.strerror}.") from error
     except (pysubs2.Pysubs2Error, ValueError) as error:
@@ -87,7 +103,7 @@ def _from_vtt(cue: str) -> Iterator[pysubs2.SSAEvent]:
         yield event
 
 
-def _from_track(media: Media) -> Iterator[pysubs2.SSAEvent]:
+def _from_track(media: Media, language: str) -> Iterator[pysubs2.SSAEvent]:
     with open_container(media.path) as container:
         tracks = [
             track
@@ -101,6 +117,7 @@ def _from_track(media: Media) -> Iterator[pysubs2.SSAEvent]:
             tracks,
             key=lambda t: (
                 not t.disposition & Disposition.forced,
+                bool(language) and language_code(t.language) == language,
                 Disposition.default in t.disposition,
             ),
         )

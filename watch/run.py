@@ -41,6 +41,7 @@ class WatchRun:
     hearing: bool = True
     patient: bool = True  # Whether to wait for the pictures, and for other writers.
     until: float = math.inf
+    seam: float | None = None  # Where to stop as if the source ended: what follows is written.
     on_progress: Callable[[Progress], None] = lambda _: None
     stop: threading.Event = field(default_factory=threading.Event)
 

@@ -24,8 +24,8 @@ class WatchSetup:
     def __init__(
         self, settings: Settings, models: Models, config_for: Callable[[Profile], WatchConfig]
     ) -> None:
-        self.settings, self.models, self._config_for = settings, models, config_for
-        self._memories: LRUCache[tuple[str, str], Memory] = LRUCache(OPEN_MEMORIES)
+        self.settings, self.models, self.config_for = settings, models, config_for
+        self._memories: LRUCache[tuple[str, str, str, int], Memory] = LRUCache(OPEN_MEMORIES)
         self._lock = threading.Lock()
 
     @cached_property
@@ -34,7 +34,7 @@ class WatchSetup:
 
     @cached_property
     def config(self) -> WatchConfig:
-        return self._config_for(self.profile)
+        return self.config_for(self.profile)
 
     def info(self, source_id: str) -> SourceInfo | None:
         info = Store(self.settings, source_id).card()
@@ -42,29 +42,50 @@ class WatchSetup:
             info.check(self.settings)
         return info
 
-    def memory(self, source_id: str, speech_key: str) -> Memory:
+    def memory(self, source_id: str, speech_key: str, clock: int = 0, model: bool = True) -> Memory:
+        """Without `model`, the notes are those that reach furthest, whoever wrote them."""
         store, info = Store(self.settings, source_id), self.info(source_id)
-        notes_key = _digest(f"({self.models.chat.name!r}, {self.profile!r}, {self.config.key})")
+        notes_key = self._notes_key if model else _fullest_notes(store)
         with self._lock:
-            key = (source_id, speech_key)
+            key = (source_id, notes_key, speech_key, clock)
             # Without a card, what this process holds was forgotten by another.
             if key not in self._memories or (not info and self._memories[key].has_read):
-                self._memories[key] = Memory(store, notes_key, speech_key)
+                self._memories[key] = Memory(store, notes_key, speech_key, clock)
             return self._memories[key]
+
+    @property
+    def _notes_key(self) -> str:
+        return _digest(f"({self.models.chat.name!r}, {self.profile!r}, {self.config.key})")
 
     def speech_key(self, source: Source) -> str:
         """Speech is heard afresh when its settings, or a file's subtitles, change."""
-        if not self.settings.hearing:
+        settings = self.settings
+        if not settings.hearing:
             return "none"
-        subtitles = [] if source.growing else source.subtitles()
-        hints = [self.settings.language, self.settings.vocabulary]
-        hints = [cue.speaker for cue in subtitles] or hints
-        # Without hints the key is the one that older stores have.
-        return _digest(repr((subtitles or self.settings.speech_model, *hints * any(hints))))
+        hints: list[object] = [settings.language, settings.vocabulary]
+        hints *= any(hints)  # Without any, the key is the one that older stores have.
+        if settings.audio_track:
+            hints.append(settings.audio_track)
+        if not source.growing and (cues := source.subtitles()):
+            hints += [cues, [cue.speaker for cue in cues], source.given_cues is None]
+        if not source.growing and source.parts[0].tracks > 1:
+            hints.append("every track")
+        if not source.growing and (gaps := source.unheard(0.0, source.duration)):
+            hints.append(gaps)
+        return _digest(repr((settings.speech_model, *hints)))
 
     def drop_memories(self) -> None:
         with self._lock:
             self._memories.clear()
+
+
+def _fullest_notes(store: Store) -> str:
+    if not store.card():
+        return "none"
+    with store.reading() as client:
+        marks = store.marks(client)
+    reach = {name: mark.through for name, mark in marks.items() if name.startswith("notes-")}
+    return max(reach, key=reach.__getitem__, default="none").removeprefix("notes-")
 
 
 def _digest(text: str) -> str:

@@ -4,19 +4,22 @@ import logging
 import time
 from collections.abc import Generator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
 
+from backglance.errors import ModelUnavailableError
 from backglance.memory import zones
 from backglance.memory.catalog import SourceInfo, store_folder
 from backglance.memory.memory import Memory
 from backglance.video.live.sources import LiveSource
 from backglance.video.source import Part, Source
 from backglance.watch import live, watcher
+from backglance.watch.config import WatchConfig
+from backglance.watch.glance.clocks import with_clocks_read
 from backglance.watch.run import WatchRun
 from backglance.watch.setup import WatchSetup
 
@@ -24,6 +27,11 @@ log = logging.getLogger("backglance")
 
 PARTS = TypeAdapter(list[Part])
 CARD_SECONDS = 2.0
+SET_START = "Set the time with --start."
+
+
+def stored(parts: list[Part]) -> Any:
+    return PARTS.dump_python(parts, mode="json", exclude_defaults=True)
 
 
 @dataclass(frozen=True)
@@ -32,11 +40,28 @@ class WatchedSource:
     setup: WatchSetup
     speech_key: str
     start: float | None = None  # The POSIX time that the user gave for its beginning.
+    clock: int = 0  # As on its card, when it was opened.
+    has_model: bool = True
 
     @cached_property
     def memory(self) -> Memory:
         """Notes are kept by model, so this is the first thing that needs the model server."""
-        return self.setup.memory(self.source.id, self.speech_key)
+        memory = self.setup.memory(self.source.id, self.speech_key, self.clock, self.has_model)
+        memory.unreadable = self.source.unreadable
+        return memory
+
+    @property
+    def config(self) -> WatchConfig:
+        return self.setup.config if self.has_model else self.setup.config_for("capable")
+
+    def for_glancing(self) -> "WatchedSource":
+        """For work that calls no language model, and so can do without its server."""
+        try:
+            self.memory  # noqa: B018
+        except ModelUnavailableError as error:
+            log.warning(f"Going on without the model: {error}")
+            return replace(self, has_model=False)
+        return self
 
     @property
     def folder(self) -> Path:
@@ -47,6 +72,14 @@ class WatchedSource:
         return not self.source.live and not Path(self.source.location).exists()
 
     @property
+    def doubts(self) -> list[str]:
+        """For each file whose time of day is ambiguous, why."""
+        doubted = [part for part in self.source.parts if part.date.doubt and self.start is None]
+        return [
+            f"The time of {p.path.name} is in doubt: {p.date.doubt}. {SET_START}" for p in doubted
+        ]
+
+    @property
     def end(self) -> float:
         """Where a recording ends, or how far a live source has been watched."""
         run = self.run()
@@ -54,7 +87,7 @@ class WatchedSource:
 
     def run(self, **details: Any) -> WatchRun:
         setup = self.setup
-        config, hearing = setup.config, setup.settings.hearing
+        config, hearing = self.config, setup.settings.hearing
         return WatchRun(self.source, self.memory, setup.models, config, hearing, **details)
 
     def refresh(self) -> None:
@@ -77,6 +110,7 @@ class WatchedSource:
                 watcher.glance_at(run) if quick else watcher.watch(run, retry)
             elif config.glance:
                 watcher.listen(run)
+            self._read_clocks(run)
         finally:
             self._update_card()
 
@@ -111,17 +145,49 @@ class WatchedSource:
         """Zones and conversations can come before any footage."""
         return (self.folder / zones.FILE).exists() or self.memory.mark("dialogue").batch > 0
 
+    def _read_clocks(self, run: WatchRun) -> None:
+        source, store = self.source, self.memory.store
+        if self.start is not None:
+            return
+        # In a picture of several cameras it is not known whose clock is whose.
+        alone = [part for part in source.parts_alone if not part.clock_read]
+        view = run.memory.view(run.memory.mark("glance").through)
+        read = {part.id: part for part in with_clocks_read(alone, view, run.finished("glance"))}
+        if not read:
+            return
+        source.parts = [read.get(part.id, part) for part in source.parts]
+        with store.card_lock():
+            if source.growing and (card := store.card()):
+                news = {
+                    id: {"date": list(one.date), "clock_read": True} for id, one in read.items()
+                }
+                parts = [part | news.get(part["id"], {}) for part in card.details["parts"]]
+                store.save_card(card.with_details(parts=parts))
+
     def _update_card(self) -> None:
-        settings, source, store = self.setup.settings, self.source, self.memory.store
-        old = store.card()
-        observers, model = old.observers if old else [], self.setup.models.chat.name
-        if observers and model not in observers:
-            log.info(f"Observing {source.name} afresh with {model}. Earlier notes are kept.")
+        store = self.memory.store
+        with store.card_lock():
+            old = store.card()
+            if (card := self._card(old)) != old:
+                store.save_card(card)
+
+    def _card(self, old: SourceInfo | None) -> SourceInfo:
+        settings, source = self.setup.settings, self.source
+        if old and old.clock != self.clock:
+            return old
+        observers = old.observers if old else []
+        if self.has_model and (model := self.setup.models.chat.name) not in observers:
+            if observers:
+                log.info(f"Observing {source.name} afresh with {model}. Earlier notes are kept.")
+            observers = [*observers, model]
         watched = max(self.memory.mark("glance").through, self.memory.mark("notes").through)
         observed = old.observed if old else None
-        if self.setup.config.takes_notes and source.has_picture:
+        if self.config.takes_notes and source.has_picture:
             observed = max(self.memory.mark("notes").through, observed or 0.0)
-        card = SourceInfo(
+        details = (old.details if old else {}) | {"speech": self.speech_key, "start": self.start}
+        if not (old and source.growing):  # A folder's parts are saved as it is opened.
+            details["parts"] = stored([] if source.live else source.parts)
+        return SourceInfo(
             id=source.id,
             name=source.name,
             location=source.location,
@@ -131,12 +197,6 @@ class WatchedSource:
             live=source.live,
             image_embedder=settings.image_embedder,
             text_embedder=settings.text_embedder,
-            observers=list(dict.fromkeys([*observers, model])),
-            details={
-                "parts": [] if source.live else PARTS.dump_python(source.parts, mode="json"),
-                "speech": self.speech_key,
-                "start": self.start,
-            },
+            observers=observers,
+            details=details,
         )
-        if card != old:
-            store.save_card(card)

@@ -15,6 +15,7 @@ from backglance.models.detached import detached
 from backglance.video.clock import clock
 from backglance.video.source import Gap, Source
 from backglance.watch.glance.pictures import glance, merged
+from backglance.watch.glance.rereading import can_read_more, reread
 from backglance.watch.glance.speech import hear, hears_first, open_speech
 from backglance.watch.notes.cost import expected_cost
 from backglance.watch.notes.merging import grow_forest, unmerged
@@ -27,14 +28,16 @@ log = logging.getLogger("backglance")
 LONG_WATCH = 300.0
 MERGE_GRACE = 2.0  # Seconds that a question gives the forest to catch up.
 
+Work = Callable[[WatchRun], None]
+
 
 def listen(run: WatchRun) -> None:
     """The words alone. An impatient run leaves them to whoever is at work on them already."""
     run.memory.refresh()
     if run.patient and not hears_first(run):
-        _write(run, "glance", glance, lambda: run.caught_up("glance"))
+        _advance(run, "glance", glance)
     if run.hearing:
-        _write(run, "speech", hear, lambda: run.caught_up("speech"))
+        _advance(run, "speech", hear)
 
 
 def glance_at(run: WatchRun) -> None:
@@ -42,9 +45,10 @@ def glance_at(run: WatchRun) -> None:
     run.memory.refresh()
     if run.config.glance:
         listen(run)
-        _write(run, "glance", glance, lambda: run.caught_up("glance"))
+        _write(run, "glance", reread, lambda: not can_read_more(run))
+        _advance(run, "glance", glance)
     if run.config.tracks and run.source.has_picture:
-        _write(run, "tracks", follow_things, lambda: run.caught_up("tracks"))
+        _advance(run, "tracks", follow_things)
 
 
 def watch(run: WatchRun, retry: bool = True) -> None:
@@ -137,8 +141,11 @@ def _note(run: WatchRun) -> None:
     def done() -> bool:
         return run.finished("notes") if ended else run.memory.mark("notes").through >= horizon
 
+    def take(run: WatchRun) -> None:
+        take_notes(run, *((horizon, ended) if run.seam is None else (run.seam, True)))
+
     if run.source.has_picture:
-        _write(run, "notes", lambda run: take_notes(run, horizon, ended), done)
+        _write(run, "notes", _in_the_holes("notes", take, horizon), done)
 
 
 def _merge_behind(run: WatchRun, noted: threading.Event, over: threading.Event) -> None:
@@ -148,9 +155,26 @@ def _merge_behind(run: WatchRun, noted: threading.Event, over: threading.Event) 
         _write(run, "forest", grow_forest, lambda: over.is_set() or not unmerged(run))
 
 
-def _write(
-    run: WatchRun, writer: Writer, work: Callable[[WatchRun], None], done: Callable[[], bool]
-) -> None:
+def _advance(run: WatchRun, writer: Writer, work: Work) -> None:
+    _write(run, writer, _in_the_holes(writer, work, run.until), lambda: run.caught_up(writer))
+
+
+def _in_the_holes(writer: Writer, work: Work, reach: float) -> Work:
+    """The work on late files and on what is new, but not on what lies between them."""
+
+    def around(run: WatchRun) -> None:
+        while (mark := run.memory.mark(writer)).ahead and (seam := mark.ahead[0][0]) <= reach:
+            if mark.position < seam:
+                # The glance goes on to the next second, so that no picture stands beyond its file.
+                work(replace(run, seam=seam, until=math.ceil(seam) if writer == "glance" else seam))
+            run.memory.skip(writer, run.source.duration)
+        if run.memory.mark(writer).position <= reach and not run.finished(writer):
+            work(run)
+
+    return around
+
+
+def _write(run: WatchRun, writer: Writer, work: Work, done: Callable[[], bool]) -> None:
     """Do a writer's work, or follow the writer who is already doing it."""
     while not done():
         with run.memory.writing(writer, POLL) as ours:

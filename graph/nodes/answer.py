@@ -1,6 +1,9 @@
 """answer: the reply, with its citations and a note on all that limits it."""
 
+import re
+
 from backglance.graph import dialogue
+from backglance.graph.cameras import cameras_of, names
 from backglance.graph.choices import letter, match
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
@@ -13,9 +16,11 @@ from backglance.memory.words import first_few
 from backglance.models.usage import Usage
 from backglance.video.clock import clock, times_of
 from backglance.video.live.sources import LiveSource
+from backglance.watch.source import SET_START
 from backglance.watch.watcher import gaps
 
 MOST_GAP_NOTES = 3
+_TIME_OF_DAY = re.compile(r"\d:\d\d:\d\d|\d ?[ap]\.?m\b|o'clock|\bnoon|midnight|what time", re.I)
 
 
 def answer(context: NodeContext, policy: Policy, state: State) -> State:
@@ -32,7 +37,7 @@ def answer(context: NodeContext, policy: Policy, state: State) -> State:
         choice=choice,
         status=finding.status,
         count=finding.count,
-        citations=[_citation(context, piece) for piece in dedupe(finding.evidence)],
+        citations=[_citation(context, contract, piece) for piece in dedupe(finding.evidence)],
         notes=[*state["notes"], *finding.notes, *_notes(context, contract)],
         at=request.at,
         contract=contract,
@@ -49,18 +54,32 @@ def _finding(context: NodeContext, policy: Policy, state: State) -> Finding:
     return state["finding"] or Finding(text="I was not watching then.", status="not_watched")
 
 
-def _citation(context: NodeContext, piece: Evidence) -> Citation:
+def _citation(context: NodeContext, contract: Contract, piece: Evidence) -> Citation:
     source = context.watched.source
     if isinstance(source, LiveSource):
         source.keep(piece.start, piece.end)  # Cited footage is the last to be deleted.
-    path, offset = source.locate(piece.start)
+    cameras = cameras_of(source, context.models, piece, contract.target)
+    begun = (part for part in cameras if part.start <= piece.start)
+    path, offset = source.locate(piece.start, next(begun, None))
     return Citation(
         **piece.model_dump(),
         file=str(path),
         offset=offset,
+        camera=names(cameras),
         recorded=source.wall_time(piece.start),
         expired=not path.exists(),
     )
+
+
+def _doubts(context: NodeContext, contract: Contract) -> list[str]:
+    """What is unknown of the times of day, for a question that may turn on them."""
+    source, question = context.watched.source, context.request.question
+    doubts = context.watched.doubts
+    undated = [part for part in source.parts if part.duration and part.recorded is None]
+    is_video_time = not source.started and 0 < (contract.end or 0) <= source.duration
+    if undated and _TIME_OF_DAY.search(question) and not is_video_time:
+        doubts = [f"It is not known when {undated[0].path.name} was recorded. {SET_START}", *doubts]
+    return first_few(doubts, MOST_GAP_NOTES, "files")
 
 
 def _notes(context: NodeContext, contract: Contract) -> list[str]:
@@ -68,6 +87,8 @@ def _notes(context: NodeContext, contract: Contract) -> list[str]:
     notes = [request.offline] if request.offline else []
     if contract.partly_recorded and asked.end > asked.start:
         notes.append("Only part of that time could be seen, in one stretch.")
+    if _TIME_OF_DAY.search(request.question) or contract.start is not None:
+        notes += _doubts(context, contract)
     if context.watched.gone:
         notes.append("The source is gone, so this answer comes from memory alone.")
     elif reader.missing:

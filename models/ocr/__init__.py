@@ -132,6 +132,8 @@ class _Engine:
             roomy = self._straighten(image, _with_room(quad))
             if other := self._other_scripts().read(roomy, scripts):
                 return Line(other, line.box, CLEAR)
+            if _is_lost(shape, line, _unread(chances)):
+                self._other_scripts().tell_of_loss()
         return line
 
 
@@ -173,6 +175,12 @@ def _is_surely_text(shape: Shape) -> bool:
         return width > 4 * height or shape.score >= 0.63
     # The finder sometimes outlines a whole picture.
     return width > 1.3 * height and height < 200 and shape.score >= 0.7
+
+
+def _is_lost(shape: Shape, line: Line, unread: float) -> bool:
+    """A plain line of print that was not read. A logo or a blurred sign is no cause to warn."""
+    width, height = _size(shape.quad)
+    return height >= 20 and width > 4 * height and (line.score < 0.6 or unread > 2.2)
 
 
 def _with_room(quad: Quad) -> Quad:

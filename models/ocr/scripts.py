@@ -50,10 +50,14 @@ _TELLING = re.compile("(?![АВЕКМНОРСТУХΑΒΕΖΗΙΚΜΝΟΡΤΥΧ]
 HEIGHT, MARGIN = 60, 10
 
 
+def missing_scripts() -> list[str]:
+    models = installed_models()
+    return sorted(one.name for one in (*SCRIPTS, VIETNAMESE) if one.models[0] not in models)
+
+
 def lacking() -> str:
     """A sentence that names the scripts which cannot be read on this machine, if any."""
-    models = installed_models()
-    names = [script.name for script in (*SCRIPTS, VIETNAMESE) if script.models[0] not in models]
+    names = missing_scripts()
     return f"Text on screen cannot be read in these scripts: {', '.join(names)}." if names else ""
 
 
@@ -76,8 +80,13 @@ class ScriptReader:
     def __init__(self) -> None:
         self._models = installed_models()
         self._tesseract = cache(Tesseract)
-        if sentence := lacking():
-            log.warning("%s %s", sentence, INSTALL)
+        self._untold = lacking()
+
+    def tell_of_loss(self) -> None:
+        """Once, and only if a script is missing."""
+        if sentence := self._untold:
+            self._untold = ""
+            log.warning("%s %s The next watch then reads it.", sentence, INSTALL)
 
     def read(self, strip: Image, scripts: Sequence[Script]) -> str | None:
         """The line, if it is clearly in one of the scripts."""

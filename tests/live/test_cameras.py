@@ -15,7 +15,6 @@ import pytest
 from backglance import Backglance, InputError
 from backglance.video.clock import clock
 from backglance.video.live import connection
-from backglance.video.live.address import address_of
 from backglance.video.source import FootageGone, open_source
 from support.cameras import (
     MEDIAMTX,
@@ -122,22 +121,6 @@ def test_hls_plays_and_a_wrong_password_is_named_but_not_shown(tmp_path, film):
         assert library().sources() == []
         video = library().watch(camera.hls_url, until=2)
     assert colours_in(video.frame(1.5)) == ["red"]
-
-
-@pytest.mark.parametrize(
-    ("typed", "shown"),
-    [
-        ("rtsp://admin:p@s:/s#@cam:554/a", "rtsp://cam:554/a"),
-        ("RTSP://admin:12/x@cam/a", "rtsp://cam/a"),
-        ("https://tv.example:8443/@news/a.m3u8", "https://tv.example:8443/@news/a.m3u8"),
-        ("http://cam/v?user=a&pwd=x&y&ch=2", "http://cam/v?user=a&pwd=***&ch=2"),
-        ("rtsp://cam/user=a_password=x_channel=2", "rtsp://cam/user=a_password=***_channel=2"),
-        ("/dev/video2", "webcam:2"),
-    ],
-)
-def test_an_address_is_shown_without_its_secret(typed, shown):
-    assert address_of(typed).shown == shown
-    assert "***" not in address_of(typed).target
 
 
 @pytest.mark.parametrize(

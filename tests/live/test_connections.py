@@ -85,7 +85,9 @@ def test_an_authority_vouches_for_a_name_and_a_pinned_certificate_needs_none(cer
         opens(unnamed, authority)
 
 
-def test_every_request_of_a_playlist_with_a_password_is_verified(tmp_path, certify, capfd):
+@pytest.mark.parametrize("login", ["admin:hunter2@", ""])
+def test_every_request_of_a_playlist_is_verified(tmp_path, certify, capfd, caplog, login):
+    caplog.set_level("INFO")
     own, impostor = showing(trusted := certify("camera")), showing(certify("impostor"))
     with av.open(tmp_path / "a.m3u8", "w", container_options={"hls_time": "1"}) as out:
         video = out.add_stream("libx264", 5, {"g": "5"}, width=160, height=96)
@@ -97,11 +99,17 @@ def test_every_request_of_a_playlist_with_a_password_is_verified(tmp_path, certi
 
     def files(request):
         served.append(request.path)
-        known = "Authorization" in request.headers
+        if request.path == "/moved/a.m3u8":
+            request.send_response(302)
+            request.send_header("Location", "/a.m3u8")
+            request.send_header("Set-Cookie", "seat=7; Path=/")
+            return request.end_headers()
+        known = "Authorization" in request.headers or not login
+        known &= request.path == "/a.m3u8" or request.headers["Cookie"] == "seat=7"
         request.send_response(200 if known else 401)
         request.send_header("WWW-Authenticate", 'Basic realm="camera"')
         request.end_headers()
-        request.wfile.write((tmp_path / request.path[1:]).read_bytes() * known)
+        return request.wfile.write((tmp_path / request.path[1:]).read_bytes() * known)
 
     def pictures(url):
         served.clear()
@@ -109,12 +117,12 @@ def test_every_request_of_a_playlist_with_a_password_is_verified(tmp_path, certi
             return sum(packet.size > 0 for packet in container.demux())
 
     with http_server(files, lambda: own if len(served) < honest[0] else impostor) as url:
-        url = url.replace("//", "//admin:hunter2@") + "/a.m3u8"
+        url = url.replace("//", f"//{login}") + "/moved/a.m3u8"
         assert pictures(url) == 15
         for honest[0] in range(1, len(served)):  # An impostor steps in after each request in turn.
             pictures(url)
             assert len(served) == honest[0]
-    assert "hunter2" not in capfd.readouterr().err
+    assert "hunter2" not in capfd.readouterr().err + caplog.text
 
 
 @pytest.mark.skipif(not (MEDIAMTX and shutil.which("ffmpeg")), reason="needs mediamtx and ffmpeg")

@@ -1,5 +1,6 @@
 """The page in real Chromium."""
 
+import os
 import re
 import shutil
 
@@ -170,6 +171,7 @@ def test_a_stretch_that_an_alert_could_not_check_is_shown(page, site, tmp_path):
     (folder := tmp_path / "cam").mkdir()
     story(folder / "1.mp4", ["red"], each=2)
     (folder / "2.mp4").write_text("broken")
+    os.utime(folder / "2.mp4", (0, 0))  # No recorder is at work on it.
     site.put(f"{site.add(folder)}/alerts", json={"conditions": ["a blue square"]})
     page.goto(site.server.link)
     page.get_by_role("tab", name="Alerts").click()

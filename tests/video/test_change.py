@@ -134,7 +134,7 @@ def eventful(tmp_path):
 
 def test_a_run_continues_exactly_from_any_sample(eventful):
     whole = list(samples(eventful))
-    assert sum(isinstance(item, Gap) for item in whole) == 3
+    assert sum(isinstance(item, Gap) for item in whole) == 2
     assert whole[-1].last
     assert whole[-1].tick == whole[-2].start < eventful.duration
     for index, item in enumerate(whole):

@@ -50,23 +50,23 @@ def test_recorded_order_beats_names(tmp_path):
 def test_a_broken_file_is_named_and_joins_once_repaired(folder):
     (folder / "clip3.mp4").write_bytes(b"junk")
     source = open_source(folder)
-    (gap,) = [item for item in source.pictures() if isinstance(item, Gap)]
+    (gap,) = source.unreadable
     assert (gap.start, gap.end) == (2, 2)
     assert "clip3.mp4 cannot be opened" in gap.reason
     assert number_in(source.frames_at([2])[0].image) == 20
 
     write_numbered(folder / "clip3.mp4", 1, first=99)
-    assert places(open_source(folder, source.parts))[1:] == [("clip10.MP4", 2), ("clip3.mp4", 5)]
+    assert places(open_source(folder, source.parts))[1:] == [("clip3.mp4", 2), ("clip10.MP4", 3)]
 
 
 def test_known_parts_keep_their_places(folder):
     before = open_source(folder)
     (folder / "clip2.mp4").unlink()
     (folder / "clip10.MP4").rename(folder / "renamed.mp4")
-    write_numbered(folder / "clip1.mp4", 1, first=99)
+    write_numbered(folder / "clip11.mp4", 1, first=99)
     source = open_source(folder, before.parts)
     assert source.id == before.id
-    assert places(source) == [("clip2.mp4", 0), ("renamed.mp4", 2), ("clip1.mp4", 5)]
+    assert places(source) == [("clip2.mp4", 0), ("renamed.mp4", 2), ("clip11.mp4", 5)]
     assert next(source.pictures()) == Gap(0, 2, "clip2.mp4 is gone")
     with pytest.raises(FootageGone):
         source.frames_at([1])

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from backglance.errors import InputError
+from backglance.video.clock import stamp
+from backglance.video.sound import Choice
 from backglance.video.source import Cue, open_source
 from backglance.video.subtitles import MAX_SUBTITLE_BYTES
 from support.videos import write_numbered
@@ -93,14 +94,58 @@ def test_given_cues_replace_the_files(video):
     assert open_source(video, subtitles=[]).subtitles() == []
 
 
-def test_unusable_subtitles_name_the_cause(video):
-    source, path = open_source(video), video.with_suffix(".srt")
-    path.write_text(SRT, encoding="utf-16")
-    with pytest.raises(InputError, match="not UTF-8"):
-        source.subtitles()
-    path.write_text("no times here")
-    with pytest.raises(InputError, match="not valid"):
-        source.subtitles()
-    os.truncate(path, MAX_SUBTITLE_BYTES + 1)
-    with pytest.raises(InputError, match="limit"):
-        source.subtitles()
+def test_unusable_subtitles_are_a_named_gap(video):
+    path = video.with_suffix(".srt")
+    for size, cause in ((13, "not valid"), (MAX_SUBTITLE_BYTES + 1, "limit")):
+        path.write_text("no times here")
+        os.truncate(path, size)
+        source = open_source(video)
+        (gap,) = source.unheard(0, 5)
+        assert source.subtitles() == [] and path.name in gap.reason and cause in gap.reason
+
+
+def subtitles(video, *cues, suffix=".vtt", encoding="utf-8"):
+    lines = (f"{stamp(start)} --> {stamp(end)}\n{text}\n" for start, end, text in cues)
+    video.with_suffix(suffix).write_text("\n".join(["WEBVTT\n", *lines]), encoding)
+    return open_source(video).subtitles()
+
+
+@pytest.mark.parametrize(
+    ("encoding", "line"),
+    [
+        ("cp1252", "Où est la crème brûlée? Très bien, à demain."),
+        ("cp1252", "It’s “fine” – naïve, £5. Não há ação."),
+        ("cp1252", "A café."),
+        ("cp1251", "Поезд уходит в полдень, а мы ещё дома."),
+        ("gbk", "我把钥匙放在桌子上了"),
+        ("utf-16", "Grüße 你好"),
+        ("utf-16-be", "Grüße"),
+    ],
+)
+def test_subtitles_are_read_in_their_own_encoding(video, encoding, line):
+    assert subtitles(video, (1, 2, line), encoding=encoding) == [Cue(1, 2, line)]
+
+
+def test_captions_that_scroll_or_grow_give_each_line_once(video):
+    one, two = "lift the lid", "stir it well"
+    scrolling = [(0, 1, f" \n{one}"), (1, 1.01, f"{one}\n "), (1.01, 2, f"{one}\n{two}")]
+    scrolling += [(2, 2.01, two), (2.01, 3, f"{two}\n{two}")]
+    assert subtitles(video, *scrolling) == [Cue(0, 1, one), Cue(1.01, 2, two), Cue(2.01, 3, two)]
+    growing = [(0, 1, "lift"), (1, 2, "lift the"), (2, 3, one), (3, 4, f"{one}\n{two}")]
+    assert subtitles(video, *growing) == [Cue(0, 3, one), Cue(3, 4, two)]
+    assert len(subtitles(video, (0, 1, "No."), (1, 2, "No."), (2, 3, "No."))) == 3
+
+
+def test_telemetry_is_not_speech(video):
+    readings = [(n, n + 1, f"Frame {n} [iso: 100] [lat: 48.{n}] [alt: -{n}]") for n in range(4)]
+    assert subtitles(video, *readings) == []
+
+
+def test_whole_subtitles_go_before_forced_ones_and_a_language_can_be_chosen(video):
+    for labels in ("en.forced", "english", "deutsch.ger"):
+        subtitles(video, (1, 2, labels), suffix=f".{labels}.vtt")
+    source = open_source(video)
+    assert source.subtitles()[0].text == "english"
+    source = open_source(video)
+    source.choice = Choice(language="de")
+    assert source.subtitles()[0].text == "deutsch.ger"

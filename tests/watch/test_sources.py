@@ -145,8 +145,7 @@ def test_subtitles_in_any_script_are_kept_whole_and_found():
     }
     cues = (f"{n}\n00:00:{n}0,000 --> 00:00:{n}4,000\n{t}\n" for n, t in enumerate(lines.values()))
     Path("talk.srt").write_text("\n".join(cues), "utf-8-sig", newline="\r\n")
-    video = library().open(story("talk.mp4", [""], each=30, sound=sentences(30, (5, 8))))
-    video._library.models.speech.transcribe = lambda sounds: [1 / 0 for _ in sounds]
+    video = library().open(story("talk.mp4", [""], each=30))
     for number, (word, line) in enumerate(lines.items()):
         best = video.search(word)[0]
         assert (best.kind, best.start, best.text) == ("speech", 10 * number, line)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from backglance.errors import InputError
 from backglance.ui.cli.answers import counted
-from backglance.ui.cli.arguments import add_source, add_time
+from backglance.ui.cli.arguments import add_follow, add_source, add_time
 from backglance.ui.cli.terminal import open_video, show, show_json, tell
 from backglance.video.clock import clock
 
@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--webhook", metavar="URL", help="also POST each alert there, as JSON")
     add_time(parser, "--from", "default: a file's start, a live source's present", dest="since")
     add_time(parser, "--until", "stop here")
+    add_follow(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object for each alert")
 
 
@@ -37,11 +38,10 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
         video = stack.enter_context(open_video(args.source, overrides))
         if hook:
             stack.enter_context(hook)
-        for alert in stack.enter_context(
-            closing(
-                video.alerts(args.conditions, args.since, args.until, on_unchecked=missed.append)
-            )
-        ):
+        found = video.alerts(
+            args.conditions, args.since, args.until, on_unchecked=missed.append, follow=args.follow
+        )
+        for alert in stack.enter_context(closing(found)):
             fired += 1
             show_json(alert) if args.json else show(_line(alert))
             if hook:

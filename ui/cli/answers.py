@@ -65,7 +65,7 @@ def usage_text(usage: "Usage") -> str:
 
 
 def _place(citation: "Citation", name_files: bool) -> str:
-    facts = []
+    facts = [f"camera {citation.camera}"] if citation.camera else []
     if name_files and citation.file:
         facts.append(f"{citation.file} at {clock(citation.offset or 0)}")
     if citation.recorded:

@@ -5,7 +5,7 @@ from typing import Any
 
 from backglance.ui.cli.answers import evidence_line
 from backglance.ui.cli.arguments import add_json, add_no_wait, add_source, add_time
-from backglance.ui.cli.terminal import open_video, show, show_json, tell
+from backglance.ui.cli.terminal import open_library, show, show_json, tell
 from backglance.video.clock import clock
 
 
@@ -19,17 +19,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
-    with open_video(args.source, overrides) as video:
+    with open_library(overrides, announce=False) as library:  # No language model is needed.
+        video = library.open(args.source)
         matches = video.search(args.text, args.at, args.limit, wait=args.wait)
+    if not matches:
+        tell("Nothing matches.")
     if args.json:
         show_json(matches)
         return 0
+    source = video.source
     for match in matches:
         line = f"{match.score:.2f}  {evidence_line(match)}"
-        if video.source.growing and not video.source.live:
-            path, offset = video.source.locate(match.start)
-            line += f"  ({path} at {clock(offset)})"
+        if source.growing and not source.live:
+            own = (
+                p
+                for p in source.parts_in(match.start, match.start + 0.01)
+                if p.camera == match.camera
+            )
+            path, offset = source.locate(match.start, next(own, None))
+            camera = f"camera {match.camera}, " if match.camera else ""
+            line += f"  ({camera}{path} at {clock(offset)})"
         show(line)
-    if not matches:
-        tell("Nothing matches.")
     return 0

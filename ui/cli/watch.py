@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from backglance.errors import InputError, failure
 from backglance.ui.cli.answers import counted, span, usage_text
-from backglance.ui.cli.arguments import add_json, add_source, add_time
+from backglance.ui.cli.arguments import add_follow, add_json, add_source, add_time
 from backglance.ui.cli.terminal import open_library, open_video, show, show_json, status, tell
 from backglance.video.clock import clock
 
@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("more", metavar="SOURCE", nargs="*", default=[], help="further sources")
     add_time(parser, "--until", "stop here; a later watch goes on from there")
     parser.add_argument("--quick", action="store_true", help="only glance: call no language model")
+    add_follow(parser)
     add_ray(parser)
     add_json(parser)
 
@@ -48,7 +49,7 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
     if args.more or args.ray:
         return _run_many(args, overrides)
     with open_video(args.source, overrides) as video:
-        report = video.watch(args.until, quick=args.quick)
+        report = video.watch(args.until, quick=args.quick, follow=args.follow)
     if args.json:
         show_json(report)
     else:
@@ -63,6 +64,8 @@ def _run_many(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
     sources = list(dict.fromkeys([args.source, *args.more]))
     work = partial(_watch_one, until=args.until, quick=args.quick)
     with open_library(overrides, announce=not args.ray) as library:
+        if args.follow:
+            raise InputError("Following a folder never ends. Give it a `watch` of its own.")
         if library.settings.realtime or any(map(address_of, sources)):
             raise InputError("A live source never ends. Give it a `watch` of its own.")
         if not args.ray:
@@ -107,6 +110,7 @@ def _show(name: str, report: "Report") -> None:
     show(
         f"Watched {name} to {clock(report.duration)} ({usage_text(report.usage)})",
         *(f"  Gap {span(gap.start, gap.end)}: {gap.reason}" for gap in report.gaps),
+        *(f"  Note: {note}" for note in report.notes),
     )
 
 

@@ -40,6 +40,7 @@ def media_type(source: Source) -> str | None:
             and picture.codec_context.pix_fmt in ("yuv420p", "yuvj420p")
         )
         heard = sound is None or sound.codec.canonical_name in _SOUND_CODECS
+        heard = heard and len(media.tracks) < 2  # A browser plays only one.
         # Without a stated length a file has no index either, and a browser cannot seek in it.
         timed = abs(media.origin) < _SAME_CLOCK and container.duration
         kind = container.format.name.split(",")[0]

@@ -11,7 +11,7 @@ from backglance.errors import BackglanceError, InputError
 from backglance.ui.problems import UnknownSource
 from backglance.ui.web.schemas import Listing, Timeline
 from backglance.ui.web.tasks import REDRAW_SECONDS, Lookout, WatchTask
-from backglance.video.live.sources import LiveSource
+from backglance.video.live.sources import Camera, LiveSource
 
 log = logging.getLogger("backglance")
 
@@ -45,7 +45,7 @@ class OpenSources:
         if (watch := self._watches.get(id)) and watch.running:
             return watch.video
         if card := self._card(id):
-            return self._open(id, None if card.live else (card.location, card.duration))
+            return self._open(id, None if card.live else (card.location, card.duration, card.clock))
         if watch:
             return watch.video
         raise UnknownSource("The library has no such source.")
@@ -69,13 +69,15 @@ class OpenSources:
             raise InputError(f"Another Backglance is recording {listing.name}. Stop it there.")
         return listing
 
-    def forget(self, id: str) -> None:
+    def forget(self, id: str, footage: bool) -> None:
         with self._changing:
+            if not footage and self.listing(id).live and isinstance(self.video(id).source, Camera):
+                raise InputError("Forgetting a camera deletes its footage. Add footage=true.")
             if self.pause(id).state not in ("ready", "paused", "failed"):
                 raise InputError("The watch is still saving its work. Try again in a moment.")
             self._watches.pop(id, None)
             if self._card(id):
-                self._library.forget(id)
+                self._library.forget(id, footage=footage)
             self._open.cache_clear()
             self._timeline.cache_clear()
 

@@ -86,9 +86,9 @@ def get_source(id: str, sources: TheSources) -> Listing:
 
 
 @router.delete("/{id}", status_code=204)
-def forget_source(id: str, sources: TheSources) -> None:
-    """Delete a source's memory. Its own files are never touched."""
-    sources.forget(id)
+def forget_source(id: str, sources: TheSources, footage: bool = False) -> None:
+    """Delete a source's memory. A camera's holds its footage too, and needs `footage`."""
+    sources.forget(id, footage)
 
 
 @router.post("/{id}/watch", status_code=202)

@@ -79,7 +79,10 @@ class Lookout(Task):
         super().__init__()
 
     def work(self) -> None:
-        for alert in self._video.alerts(self.conditions, stop=self.stop, on_unchecked=self._note):
+        video, follow = self._video, self._video.source.growing
+        for alert in video.alerts(
+            self.conditions, None, None, self.stop, self._note, follow=follow
+        ):
             self._note(alert)
 
     def _note(self, _: object) -> None:

@@ -40,6 +40,22 @@ def distrust(address: Address, trusted: Path | None, timeout: float) -> str | No
     return None
 
 
+def verifying(address: Address, trusted: Path | None, timeout: float) -> ssl.SSLContext:
+    """The same rules as `tls_options`, for a request that Python makes."""
+    return _context(trusted, check_name="verifyhost" not in tls_options(address, trusted, timeout))
+
+
+def _context(trusted: Path | None, check_name: bool) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = check_name
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    try:
+        context.load_verify_locations(_authorities(trusted))
+    except OSError:
+        raise InputError(f"{_authorities(trusted)} is not a file of PEM certificates.") from None
+    return context
+
+
 def _authorities(trusted: Path | None) -> str:
     # PyAV's own default is the path of the system that built it.
     return str(trusted or ssl.get_default_verify_paths().cafile or certifi.where())
@@ -62,14 +78,7 @@ def _handshake(
     address: Address, trusted: Path | None, timeout: float, check_name: bool
 ) -> tuple[bytes, dict[str, Any]]:
     """The verified certificate, whole and as fields. Nothing else is sent."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname = check_name
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-    try:
-        context.load_verify_locations(_authorities(trusted))
-    except OSError:
-        raise InputError(f"{_authorities(trusted)} is not a file of PEM certificates.") from None
-    url = urlsplit(address.shown)
+    context, url = _context(trusted, check_name), urlsplit(address.target)
     if url.scheme not in _PORTS:
         raise ConnectionError("The address has no TLS.")
     with (

@@ -1,16 +1,19 @@
 """Opening a camera or a stream, with its certificate verified."""
 
 import io
-from collections.abc import Generator
-from contextlib import suppress
+import logging
+import threading
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import av
+import httpx
 from av.container import InputContainer
 
 from backglance.errors import InputError
 from backglance.video.live.address import Address
-from backglance.video.live.certificates import tls_options
+from backglance.video.live.certificates import tls_options, verifying
 
 CONNECT_SECONDS = 15.0
 STALL_SECONDS = {"rtsp": 5.0, "http": 30.0}  # HLS is silent between its own segments.
@@ -31,7 +34,7 @@ def connect(address: Address, trusted: Path | None) -> InputContainer:
         return _webcam(address)
     network = _PROTOCOLS | tls_options(address, trusted, CONNECT_SECONDS)
     options, timeout = _OPTIONS | network, (CONNECT_SECONDS, STALL_SECONDS[address.target[:4]])
-    if not (address.target.startswith("https") and address.has_secret):
+    if not address.target.startswith("https"):
         return av.open(address.target, container_options=options, timeout=timeout)
     try:
         return av.open(address.target, container_options=options | _NO_PLAYLISTS, timeout=timeout)
@@ -39,13 +42,44 @@ def connect(address: Address, trusted: Path | None) -> InputContainer:
         pass
     # FFmpeg hands no TLS option on to what a playlist lists, nor to its reloads, though it hands
     # on the password. So each of those requests is made here.
+    playlist, cookies = _followed(address, trusted)
+
+    def download(url: str, _flags: int, asked: dict[str, str]) -> _Download:
+        sent = httpx.Request("GET", url.removeprefix("crypto+"), cookies=cookies).headers
+        own = {"headers": f"Cookie: {sent['cookie']}\r\n"} if "cookie" in sent else {}
+        return _Download(url, asked | network | own, timeout)
+
+    options |= {"http_persistent": "0", "http_multiple": "0"}
     return av.open(
-        address.target,
-        format="hls",
-        container_options=options | {"http_persistent": "0", "http_multiple": "0"},
-        timeout=timeout,
-        io_open=lambda url, _, asked: _Download(url, asked | network, timeout),
+        playlist, format="hls", container_options=options, timeout=timeout, io_open=download
     )
+
+
+def _followed(address: Address, trusted: Path | None) -> tuple[str, httpx.Cookies]:
+    """Where a playlist really is, and its cookies. FFmpeg learns neither from a download."""
+    url, context = httpx.URL(address.target), verifying(address, trusted, CONNECT_SECONDS)
+    found = url
+    with (
+        _unlogged(),
+        httpx.Client(verify=context, trust_env=False, timeout=CONNECT_SECONDS) as client,
+        suppress(httpx.HTTPError),
+        client.stream("GET", url, follow_redirects=True) as reply,
+    ):
+        found = reply.url if reply.url.scheme == "https" else url
+    if found.netloc == url.netloc and url.userinfo:
+        found = found.copy_with(userinfo=url.userinfo)
+    return str(found), client.cookies
+
+
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    """httpx logs whole addresses."""
+    log, thread = logging.getLogger("httpx"), threading.get_ident()
+    log.addFilter(of_others := lambda record: record.thread != thread)
+    try:
+        yield
+    finally:
+        log.removeFilter(of_others)
 
 
 def _webcam(address: Address) -> InputContainer:

@@ -33,6 +33,12 @@ def record(
     address: Address, store: SegmentStore, stop: threading.Event, trusted: Path | None
 ) -> None:
     """Record until `stop`. A source that gives no picture is an error; a lost one is retried."""
+    if not address.target:
+        name = address.shown.partition("camera:")[2].upper() or "NAME"
+        raise InputError(
+            f"The address of {address.shown} is not stored, since it may hold a secret. Give it "
+            f"whole, or set BACKGLANCE_CAMERA_{name} to it and watch camera:{name.lower()}."
+        )
     try:
         store.resume()
         _keep_recording(address, _Recorder(store), stop, trusted)

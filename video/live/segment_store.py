@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from backglance.video.clock import clock
 from backglance.video.identity import stamp_of
-from backglance.video.media import Media
+from backglance.video.media import Media, Track
 from backglance.video.parts import FootageGone, Part
 
 PUBLISH_SECONDS = 0.25
@@ -33,8 +33,8 @@ class Segment(Part):
         if not self.path.is_file():
             span = f"{clock(self.start)} to {clock(self.end)}"
             raise FootageGone(f"The footage from {span} has expired.")
-        facts = (self.rate, ORIGIN, self.duration, self.recorded)
-        return Media(self.path, True, self.sound, *facts, untimed=False, whole=True)
+        facts = ([Track()] * self.sound, self.rate, ORIGIN, self.duration)
+        return Media(self.path, True, *facts, untimed=False, whole=True)
 
 
 _SEGMENTS = TypeAdapter(list[Segment])

@@ -1,5 +1,6 @@
 """Sources that grow while they are read. One process records; any number read along."""
 
+import math
 import threading
 import time
 from abc import ABC, abstractmethod
@@ -64,7 +65,10 @@ class LiveSource(Source, ABC):
             super().pictures(start),
         )
 
-    def subtitles(self) -> list[Cue]:
+    def subtitles(self, start: float = 0.0, end: float = math.inf) -> list[Cue]:
+        return []
+
+    def unheard(self, start: float, end: float) -> list[Gap]:
         return []
 
     def keep(self, start: float, end: float) -> None:
@@ -90,7 +94,7 @@ class Camera(LiveSource):
         self, address: Address, folder: Path, cap: int, trusted: Path | None = None
     ) -> None:
         """`trusted` has the certificates to verify it against, in place of the system's."""
-        super().__init__(camera_id(address), address.name, address.shown, folder)
+        super().__init__(folder.name, address.name, address.shown, folder)
         self._address, self._store = address, SegmentStore(folder / "footage", cap)
         self._trusted = trusted
         self.refresh()
@@ -123,7 +127,7 @@ class Playback(LiveSource):
 
     def __init__(self, played: Source, folder: Path) -> None:
         super().__init__(playback_id(played), played.name, played.location, folder)
-        self._played = played
+        self._played, self.choice, self.given_cues = played, played.choice, played.given_cues
         self.refresh()
 
     @property
@@ -138,8 +142,8 @@ class Playback(LiveSource):
     def finished(self) -> bool:
         return self.duration >= self._played.duration
 
-    def subtitles(self) -> list[Cue]:
-        return self._played.subtitles()
+    def subtitles(self, start: float = 0.0, end: float = math.inf) -> list[Cue]:
+        return self._played.subtitles(start, end)
 
     def record(self, stop: threading.Event) -> None:
         self.refresh()

@@ -1,21 +1,28 @@
 """Standing conditions on a source, recorded or live."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 
+from backglance.memory.store import Outdated
 from backglance.memory.zones import load_zones
 from backglance.video.live.sources import LiveSource
+from backglance.video.moves import carried, seen, unchanged
+from backglance.video.parts import SEAM
+from backglance.video.source import Part
 from backglance.watch.alerts.log import AlertLog
 from backglance.watch.alerts.scan import Alert, Unchecked, scan
 from backglance.watch.alerts.trigger import CAPABLE, SMALL, Trigger
+from backglance.watch.following import is_being_written
 from backglance.watch.run import Stopped, WatchRun
 from backglance.watch.source import WatchedSource
 from backglance.watch.watcher import end_of
 
 RULES = {"capable": CAPABLE, "small": SMALL}
 STRIDE = 30.0  # Seconds of a file that are glanced at before their alerts are looked for.
+AGAIN = 2.0  # Seconds within which an alert is the same, in footage that a camera has joined.
 
 OnUnchecked = Callable[[Unchecked], None]
 
@@ -50,6 +57,62 @@ def alerts(
                 source.keep(alert.start, alert.end)
             if not (repeated and source.live):
                 yield alert
+
+
+def folder_alerts(
+    looks: Iterable[tuple[WatchedSource, WatchRun]],
+    conditions: Sequence[str],
+    since: float,
+    on_unchecked: OnUnchecked | None = None,
+) -> Generator[Alert]:
+    """The same for a folder that is followed: at each look, all that is new, wherever it lies."""
+    checked, parts = [(0.0, since)], list[Part]()
+    standing: list[Trigger] = []
+    told: set[str] = set()
+
+    def unreadable(broken: Iterable[Part]) -> Iterator[Unchecked]:
+        for part in (part for part in broken if part.problem and part.problem not in told):
+            told.add(part.problem)
+            where = {"start": part.start, "end": part.start}
+            yield Unchecked(conditions=list(conditions), reason=part.problem, **where)
+
+    try:
+        for watched, run in looks:
+            source, log, going_on = watched.source, AlertLog(watched.folder), bool(parts)
+            checked = carried(checked, unchanged(parts, source.parts, seen)) if parts else checked
+            parts, reach = source.parts, min(run.until, source.duration)
+            standing = standing or [_trigger(watched, text) for text in conditions]
+            # A recorder's file may not open until it is finished, and is checked then.
+            watched.memory.unreadable = []
+            at_rest = (part for part in parts if part.problem and not is_being_written(part))
+            yield from _fired(unreadable(at_rest), log, on_unchecked)
+            with suppress(Outdated):  # Another process took in a late file. So will the next look.
+                for start, end in _holes(checked, reach):
+                    fresh = (_trigger(watched, text) for text in conditions)
+                    triggers = standing if end == reach else list(fresh)
+                    step = run if end == reach else replace(run, until=end)
+                    horizons = _horizons(watched, step, start)
+                    found = scan(run, triggers, start, horizons, going_on and end == reach)
+                    yield from _logged(_fired(found, log, on_unchecked), log, start, not going_on)
+                checked = [(0.0, max([reach, *(end for _, end in checked)]))]
+    finally:
+        if parts:
+            deque(_fired(unreadable(parts), log, on_unchecked), maxlen=0)
+
+
+def _holes(checked: Sequence[tuple[float, float]], reach: float) -> list[tuple[float, float]]:
+    edges = [0.0, *(min(edge, reach) for span in checked for edge in span), reach]
+    return [(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if b - a > SEAM]
+
+
+def _logged(found: Iterable[Alert], log: AlertLog, since: float, repeat: bool) -> Iterator[Alert]:
+    earlier = [alert for alert in log.read() if alert.time >= since]
+    for alert in found:
+        same = (old for old in earlier if old.condition == alert.condition)
+        if is_new := all(abs(old.time - alert.time) >= AGAIN for old in same):
+            log.add(alert)
+        if is_new or repeat:
+            yield alert
 
 
 def wait_for(

@@ -1,13 +1,14 @@
 """A source's alerts: those that fired, the occurrences not over yet, and what went unchecked."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel
 
+from backglance.video.moves import Move, new_time
 from backglance.watch.alerts.scan import Alert, Unchecked
 from backglance.watch.alerts.trigger import Trigger
 
@@ -33,6 +34,20 @@ class AlertLog:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with (self._fired if isinstance(line, Alert) else self._unchecked).open("ab") as file:
             file.write(b"\n" + line.model_dump_json().encode())
+
+    def moved(self, moves: Sequence[Move]) -> dict[str, str]:
+        """Each file as it reads on a folder's new clock, by its path in the store."""
+
+        def text(lines: Iterable[Alert | Unchecked]) -> Iterator[str]:
+            for line in lines if moves else ():
+                moment = line.time if isinstance(line, Alert) else line.start
+                shift = new_time(moves, moment) - moment
+                times = line.model_dump(include={"time", "start", "end"})
+                moved = {key: max(round(time + shift, 6), 0.0) for key, time in times.items()}
+                yield line.model_copy(update=moved).model_dump_json()
+
+        files = {self._fired: text(self.read()), self._unchecked: text(self.unchecked())}
+        return {f"alerts/{p.name}": "\n".join(lines) for p, lines in files.items() if p.exists()}
 
     def holds(self, condition: str) -> bool:
         return self._marker(condition).exists()

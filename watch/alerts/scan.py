@@ -56,12 +56,19 @@ class Unchecked(BaseModel):
 
 
 def scan(
-    run: WatchRun, triggers: Sequence[Trigger], since: float, horizons: Iterable[float]
+    run: WatchRun,
+    triggers: Sequence[Trigger],
+    since: float,
+    horizons: Iterable[float],
+    going_on: bool = False,
 ) -> Generator[Alert | Unchecked]:
-    """Alerts from `since` on, and what was missed. Each horizon says how far memory has got."""
+    """Alerts from `since` on, and what was missed. Each horizon says how far memory has got.
+
+    If `going_on`, the triggers have seen all up to `since`.
+    """
     reached, began, polled = None, run.source.duration, time.monotonic()
     told: dict[tuple[float, str], float] = {}
-    previous, lost_at, followed = since, None, since
+    previous, lost_at, followed = since - 0.01 * going_on, None, since
     with workers(run) as pool:
         for horizon in horizons:
             waiting_since, polled = polled, time.monotonic()
@@ -77,8 +84,9 @@ def scan(
             view = run.memory.view(horizon)
             for gap in _new_gaps(view, since, since > began, told):
                 yield _unchecked(triggers, Span(gap.start, gap.end), gap.reason)
-            rows = _rows(run, view, triggers, span, opening=reached is None)
-            for row in heapq.merge(rows, _event_rows(run, triggers, ticks, since), key=_tick):
+            rows = _rows(run, view, triggers, span, opening=reached is None and not going_on)
+            events = _event_rows(run, triggers, ticks, 0.0 if going_on else since)
+            for row in heapq.merge(rows, events, key=_tick):
                 if run.stop.is_set():
                     return
                 slow = run.source.live and time.monotonic() - waiting_since > LONGEST_LAG

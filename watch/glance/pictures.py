@@ -9,6 +9,7 @@ from backglance.memory.records import Entry, Record, Watermark, record_id
 from backglance.video.change import Kept, Sample, samples
 from backglance.video.source import Gap
 from backglance.watch.glance.likeness import Likeness
+from backglance.watch.glance.rereading import lacked
 from backglance.watch.glance.screen import Screen
 from backglance.watch.run import Batcher, WatchRun
 
@@ -23,7 +24,8 @@ def glance(run: WatchRun) -> None:
     likeness = Likeness(run, mark.state.get("likeness"))
     until = None if math.isinf(run.until) else run.until
     stream = samples(run.source, math.floor(mark.through), until, mark.state.get("change"))
-    gaps = list(mark.gaps)
+    # A file that has grown since is no longer cut short. Its last second is read again.
+    gaps = [gap for gap in mark.gaps if mark.ended_at is None or gap.start < mark.through // 1]
     with Batcher(run, "glance") as batcher, ThreadPoolExecutor(1) as beside:
         for batch, new_gaps in _one_ahead(_batches(stream)):
             kept = [(sample.tick, frame) for sample in batch for frame in sample.kept]
@@ -36,7 +38,9 @@ def glance(run: WatchRun) -> None:
                 )
             ]
             texts = [text for text, _ in read if text]
-            gaps = merged([*gaps, *new_gaps])
+            # What lies beyond a seam was watched, even if its file is gone by now.
+            ours = (gap for gap in new_gaps if run.seam is None or gap.start < run.seam - 0.1)
+            gaps = merged([*gaps, *ours])
             last = batch[-1]
             batcher.add(
                 frames + run.embedded(texts),
@@ -48,6 +52,7 @@ def glance(run: WatchRun) -> None:
                         "change": last.state,
                         "screen": screen.state(),
                         "likeness": likeness.state(),
+                        "lacked": lacked(mark),
                     },
                 ),
             )

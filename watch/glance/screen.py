@@ -31,7 +31,7 @@ class Screen:
         lines = [asdict(line) for line in self._lines]
         return {"time": self._time, "lines": lines, "text": self._text, "begun": self._begun}
 
-    def read(self, tick: float, frame: Kept) -> tuple[Record | None, bool]:
+    def read(self, tick: float, frame: Kept, always: bool = False) -> tuple[Record | None, bool]:
         """The record, if one is due, and whether the frame shows a page."""
         if self._image is None and self._lines:
             self._image = self._run.source.frames_at([self._time], KEPT_SIDE)[0].image
@@ -56,7 +56,7 @@ class Screen:
             children=[record_id("frames", frame.time)],
             data=data,
         )
-        return None if text == was else record, data["page"]
+        return None if text == was and not always else record, data["page"]
 
 
 def _is_page(image: Image, text: str) -> bool:

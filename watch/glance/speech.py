@@ -1,45 +1,49 @@
-"""Speech: the video's subtitles if it has them, or else Whisper behind a voice detector."""
+"""Speech: the video's subtitles, and whatever else Whisper hears on any track or channel."""
 
 import math
-from bisect import bisect_right
+import re
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from difflib import SequenceMatcher
 from itertools import islice
 from typing import NamedTuple
 
 from backglance.memory.records import Entry, Record, Watermark, record_id
 from backglance.memory.view import View
 from backglance.video.sound import SPEECH_RATE, Sound
-from backglance.video.source import Cue
+from backglance.video.source import Cue, Gap
 from backglance.watch.run import Batcher, WatchRun
 
 WINDOW = 28.0  # Whisper costs the same for any sound up to 30 s.
 HEARD_AFTER = WINDOW + 2  # Seconds after which a sentence is sure to be stored whole.
 BATCH = 4
+OUT_OF_STEP = 3.0  # Seconds by which subtitles may lead or trail the voice.
+SAME_WORDS = 0.6  # The share of a line's letters that another must hold to have said it.
 
 
 class Window(NamedTuple):
     start: float
     end: float
     known_at: float
-    sound: Sound | None  # None where nobody speaks.
+    sounds: list[Sound]  # Of each track or channel on which somebody speaks.
     last: bool
 
 
 def hear(run: WatchRun) -> None:
-    subtitles = run.source.subtitles()
-    windows = _windows(run, run.memory.mark("speech").state.get("cursor", 0.0), subtitles)
-    by_end = sorted(enumerate(subtitles), key=lambda numbered: numbered[1].end)
-    ends = [cue.end for _, cue in by_end]
-
-    def ending_in(window: Window) -> list[tuple[int, Cue]]:
-        last = None if window.last else bisect_right(ends, window.end)
-        return by_end[bisect_right(ends, window.start) : last]
-
+    mark = run.memory.mark("speech")
+    windows, gaps = _windows(run, mark.state.get("cursor", 0.0)), mark.gaps
     with Batcher(run, "speech") as batcher:
         while batch := list(islice(windows, BATCH)):
-            written = [_record(cue, w.known_at, n) for w in batch for n, cue in ending_in(w)]
-            batcher.add(run.embedded(written + _transcribed(run, batch)), _mark(run, batch[-1]))
+            written = [
+                _record(cue, window.known_at)
+                for window in batch
+                for cue in run.source.subtitles(window.start, window.end)
+                if window.start < cue.end and (window.last or cue.end <= window.end)
+            ]
+            gaps = list(dict.fromkeys(gaps + run.source.unheard(batch[0].start, batch[-1].end)))
+            entries = run.embedded(written + _transcribed(run, batch))
+            batcher.add(entries, _mark(run, batch[-1], gaps))
 
 
 def hears_first(run: WatchRun) -> bool:
@@ -58,27 +62,20 @@ def open_speech(run: WatchRun, view: View) -> list[Entry]:
     mark, reach = run.memory.mark("speech"), min(view.at, view.written["speech"])
     if not run.hearing or (mark.ended_at is not None and mark.through <= reach):
         return []
-    subtitles = run.source.subtitles()
     start = max(view.at - WINDOW - 1, view.since, view["speech"].end.max(initial=0.0))
     written = [
-        _record(_said_by(cue, view.at), view.at, number)
-        for number, cue in enumerate(subtitles)
+        _record(_said_by(cue, view.at), view.at)
+        for cue in run.source.subtitles(start, view.at)
         if start < cue.end and view.since <= cue.start < view.at
     ]
-    sound = _unsubtitled_sound(run, start, view.at, subtitles)
-    voiced = sound is not None and run.models.speech.voiced(sound)
-    heard = _transcribed(run, [Window(start, view.at, view.at, sound, False)]) if voiced else []
+    sounds = [sound for sound in _sounds(run, start, view.at) if run.models.speech.voiced(sound)]
+    heard = _transcribed(run, [Window(start, view.at, view.at, sounds, False)]) if sounds else []
     return run.embedded(written + heard)
 
 
-def _unsubtitled_sound(
-    run: WatchRun, start: float, end: float, subtitles: Sequence[Cue]
-) -> Sound | None:
-    """None where there is nothing to hear, or where each file has subtitles of its own."""
-    files = [part for part in run.source.parts if part.start < end and part.end > start]
-    subtitled = all(any(p.start <= cue.start < p.end for cue in subtitles) for p in files)
-    silent = subtitled or start >= end or not run.source.has_sound
-    return None if silent else run.source.sound(start, end)
+def _sounds(run: WatchRun, start: float, end: float) -> list[Sound]:
+    """Only the caller's own subtitles are taken on trust. A file's may be partial, or foreign."""
+    return [] if run.source.given_cues or start >= end else run.source.voices(start, end)
 
 
 def _said_by(cue: Cue, time: float) -> Cue:
@@ -89,7 +86,7 @@ def _said_by(cue: Cue, time: float) -> Cue:
     return replace(cue, end=time, text=spoken.rpartition(" ")[0] if " " in cue.text else spoken)
 
 
-def _windows(run: WatchRun, start: float, subtitles: Sequence[Cue]) -> Iterator[Window]:
+def _windows(run: WatchRun, start: float) -> Iterator[Window]:
     """Stretches of sound, each cut at a pause so that no word is split."""
     seen = run.memory.mark("glance")
     ended = seen.ended_at == run.source.duration
@@ -97,16 +94,22 @@ def _windows(run: WatchRun, start: float, subtitles: Sequence[Cue]) -> Iterator[
     if not ended and hears_first(run):
         ended = run.until >= run.source.duration
         horizon = run.source.duration if ended else math.floor(run.until)
+    if run.seam is not None:
+        ended, horizon = True, run.seam
     while (limit := start + WINDOW) <= horizon or ended:
         last = ended and limit >= horizon
         end = limit = min(limit, horizon)
-        sound = _unsubtitled_sound(run, start, limit, subtitles)
-        voices = run.models.speech.voiced(sound) if sound is not None else []
-        if voices and not last and voices[-1][1] > WINDOW - 0.5 and voices[-1][0] > WINDOW / 2:
-            end, voices = start + voices[-1][0], voices[:-1]
-        spoken = (
-            sound[: round((end - start) * SPEECH_RATE)] if sound is not None and voices else None
-        )
+        heard = [(sound, run.models.speech.voiced(sound)) for sound in _sounds(run, start, limit)]
+        unfinished = [
+            voices[-1][0] for _, voices in heard if voices and voices[-1][1] > WINDOW - 0.5
+        ]
+        if unfinished and not last and min(unfinished) > WINDOW / 2:
+            end = start + min(unfinished)
+        spoken = [
+            sound[: round((end - start) * SPEECH_RATE)]
+            for sound, voices in heard
+            if voices and start + voices[0][0] < end
+        ]
         # Known at a whole second, since a watch that stops between two has got no further.
         yield Window(start, end, min(math.ceil(limit), horizon), spoken, last)
         if last:
@@ -115,18 +118,32 @@ def _windows(run: WatchRun, start: float, subtitles: Sequence[Cue]) -> Iterator[
 
 
 def _transcribed(run: WatchRun, windows: Sequence[Window]) -> list[Record]:
-    spoken = [window for window in windows if window.sound is not None]
-    sounds = [window.sound for window in windows if window.sound is not None]
-    return [
-        _record(Cue(window.start + cue.start, window.start + cue.end, cue.text), window.known_at, n)
-        for window, cues in zip(spoken, run.models.speech.transcribe(sounds), strict=True)
-        for n, cue in enumerate(cues)
-    ]
+    """Each line that neither the subtitles nor another track hold already."""
+    heard = iter(run.models.speech.transcribe([one for w in windows for one in w.sounds]))
+    records = []
+    for window in (window for window in windows if window.sounds):
+        known = run.source.subtitles(window.start, window.end)
+        for cues in islice(heard, len(window.sounds)):
+            placed = (Cue(window.start + c.start, window.start + c.end, c.text) for c in cues)
+            fresh = [cue for cue in placed if not _is_among(cue, known)]
+            records += [_record(cue, window.known_at) for cue in fresh]
+            known += fresh
+    return records
 
 
-def _record(cue: Cue, known_at: float, number: int) -> Record:
+def _is_among(cue: Cue, others: Sequence[Cue]) -> bool:
+    """By letters, since Whisper misspells. Three in a row count, or one Chinese character."""
+    start, end = cue.start - OUT_OF_STEP, cue.end + OUT_OF_STEP
+    near = "".join(other.text for other in others if other.start < end and other.end > start)
+    said, written = (re.sub(r"\W", "", text.casefold()) for text in (cue.text, near))
+    blocks = SequenceMatcher(None, said, written, autojunk=False).get_matching_blocks()
+    shared = (said[block.a :][: block.size] for block in blocks)
+    return sum(len(s) for s in shared if len(s.encode()) > 2 or s == said) > SAME_WORDS * len(said)
+
+
+def _record(cue: Cue, known_at: float) -> Record:
     return Record(
-        id=record_id("speech", cue.start, str(number)),
+        id=record_id("speech", cue.start, f"{zlib.crc32(f'{cue.speaker}{cue.text}'.encode()):x}"),
         layer="speech",
         start=round(cue.start, 2),
         end=min(round(cue.end, 2), known_at),
@@ -137,11 +154,12 @@ def _record(cue: Cue, known_at: float, number: int) -> Record:
     )
 
 
-def _mark(run: WatchRun, window: Window) -> Watermark:
+def _mark(run: WatchRun, window: Window, gaps: list[Gap]) -> Watermark:
     # Nothing more can be known until the next window is full.
     through = window.end if window.last else math.ceil(window.end + WINDOW) - 2
     return Watermark(
         through=through,
         ended_at=run.source.duration if window.last else None,
+        gaps=gaps,
         state={"cursor": window.end},
     )

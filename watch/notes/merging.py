@@ -18,13 +18,16 @@ def unmerged(run: WatchRun) -> range:
     episodes = run.memory.view(min(run.until, run.memory.mark("notes").through))["episodes"]
     waiting = episodes.blank.any() and not run.source.live
     ready = int(episodes.blank.argmax()) if waiting else len(episodes)
-    return range(run.memory.mark("forest").state.get("leaves", 0), ready)
+    mark = run.memory.mark("forest")
+    return range(mark.state.get("leaves") or int((episodes.known_at <= mark.through).sum()), ready)
 
 
 def grow_forest(run: WatchRun) -> None:
     places = unmerged(run)  # Before the view, which must hold them all while the notes go on.
     view = run.memory.view(run.memory.mark("notes").through)
-    tops = [view.get(name) for name in run.memory.mark("forest").state.get("roots", [])]
+    mark = run.memory.mark("forest")  # It has no state after a folder's clock has changed.
+    tops = [view.get(name) for name in mark.state.get("roots", [])]
+    tops = tops or [*forest.roots(run.memory.view(mark.through))]
     roots = [Entry(top, forest.vector_of(view, top)) for top in tops if top]
     with Batcher(run, "forest") as batcher:
         for place in places:

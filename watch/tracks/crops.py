@@ -9,7 +9,7 @@ from backglance.memory.tracks.reading import Portrait
 from backglance.models.boxes import area, clear_of_edges, overlap, share_inside, union
 from backglance.models.bundle import Models
 from backglance.video.difference import Mask
-from backglance.video.images import Box, Image, square_around, square_crop
+from backglance.video.images import Box, Image, crop, square_around, square_crop
 from backglance.video.motion import blobs
 from backglance.watch.tracks.things import Thing
 
@@ -20,6 +20,25 @@ SAME_CROP, REFRESH = 0.7, 4.0  # A crop that overlaps the last by this much wait
 GREYS, HUES = ("black", "white", "silver"), ("red", "blue", "green", "yellow", "orange")
 VIVID = 25  # Levels between a thing's colour channels, under which it has no hue.
 CLEAR_COLOUR = 1.0  # Logits by which the best colour must lead.
+
+
+def tile_crops(
+    models: Models, tick: float, time: float, image: Image, tiles: list[Box]
+) -> list[Entry]:
+    vectors = models.image_embedder.images([crop(image, box) for box in tiles])
+    records = (_record(tick, time, box, f"tile-{number}") for number, box in enumerate(tiles))
+    return list(map(Entry, records, vectors))
+
+
+def _record(tick: float, time: float, box: Box, name: str) -> Record:
+    return Record(
+        id=record_id("crops", time, name),
+        layer="crops",
+        start=time,
+        end=time,
+        known_at=tick,
+        data={"box": np.round(box, 4).tolist()},
+    )
 
 
 class Cropper(BaseModel):
@@ -46,17 +65,7 @@ class Cropper(BaseModel):
                 portrayed[len(boxes)] = thing
                 boxes.append(thing.box)
         vectors = models.image_embedder.images([square_crop(image, box) for box in boxes])
-        records = [
-            Record(
-                id=record_id("crops", time, str(number)),
-                layer="crops",
-                start=time,
-                end=time,
-                known_at=tick,
-                data={"box": np.round(box, 4).tolist()},
-            )
-            for number, box in enumerate(boxes)
-        ]
+        records = [_record(tick, time, box, str(number)) for number, box in enumerate(boxes)]
         for number, thing in portrayed.items():
             colour = _colour(models, thing, vectors[number])
             thing.portrait = Portrait(

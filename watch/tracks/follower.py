@@ -19,7 +19,7 @@ from backglance.video.difference import Mask
 from backglance.video.images import Box, Image
 from backglance.video.motion import blobs, moved, region, stillness
 from backglance.watch.run import Batcher, WatchRun
-from backglance.watch.tracks.crops import LEAST_MOTION, Cropper
+from backglance.watch.tracks.crops import LEAST_MOTION, Cropper, tile_crops
 from backglance.watch.tracks.things import ACTIVE, Scene, Thing
 
 LONG_AGO = -1e9  # JSON has no infinity.
@@ -70,6 +70,7 @@ class Follower:
         self._frames: Table = view["frames"]
         self._screen: Table = view["screen_text"]
         self._images: dict[float, Image | None] = {}
+        self._has_cameras = run.source.has_cameras
 
     def watermark(self, through: float) -> Watermark:
         return Watermark(through=through, state=self._state.model_dump())
@@ -91,7 +92,7 @@ class Follower:
             else:
                 tick = min(math.floor(after) + 1.0, self._horizon)
             changes = self._frames.records(range(first, int(known.searchsorted(tick, "right"))))
-            yield tick, self._second(tick, changes)
+            yield tick, self._second(tick, changes) + self._tiles(tick, changes[-1:])
             after = tick
 
     def _second(self, tick: float, changes: list[Record]) -> list[Entry]:
@@ -124,6 +125,16 @@ class Follower:
             return self._entries(tick, [])
         crops = state.cropper.take(self._run.models, tick, time, image, motion, state.scene.things)
         return self._entries(tick, crops)
+
+    def _tiles(self, tick: float, changes: list[Record]) -> list[Entry]:
+        """Each camera's own picture, since one embedding of several blurs them all."""
+        times = [change.start for change in changes if self._has_cameras]
+        return [
+            entry
+            for time, image in self._run.images(times, 2 * FRAME_SIZE).items()
+            if (tiles := [box for _, box in self._run.source.tiles_at(time)])[1:]
+            for entry in tile_crops(self._run.models, tick, time, image, tiles)
+        ]
 
     def _shows_slide(self, tick: float) -> bool:
         known = int(self._screen.known_at.searchsorted(tick, "right"))

@@ -106,12 +106,12 @@ $("watch").onclick = () =>
   change($("watch"), `/${selected.id}/watch`, WORKING.includes(selected.state) ? "DELETE" : "POST");
 $("forget").onclick = () => {
   const { id, name, live } = selected;
-  const footage = live ? ", with the footage that it recorded." : ". The video itself is not touched.";
+  const footage = live ? ", with the only copy of any footage that it recorded." : ". The video itself is not touched.";
   say($("confirm-text"), `What Backglance remembers of ${name} will be deleted${footage}`);
   $("really").onclick = () => {
     $("confirm").close();
     chat.drop(id);
-    change($("forget"), `/${id}`, "DELETE");
+    change($("forget"), `/${id}?footage=${live}`, "DELETE");
   };
   $("confirm").showModal();
 };

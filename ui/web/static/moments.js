@@ -29,7 +29,8 @@ export function thumbnail(id, piece, { cropped = false, seekTo = piece.start } =
     const shape = image.naturalWidth / image.naturalHeight; // Small pictures fill the frame too.
     image.style.width = `min(100cqw, ${shape * 100}cqh)`;
   };
-  const kind = cropped ? "Zoomed in" : piece.expired ? "Footage gone" : KINDS[piece.kind];
+  const what = cropped ? "Zoomed in" : piece.expired ? "Footage gone" : KINDS[piece.kind];
+  const kind = [what, piece.camera && `Camera ${piece.camera}`].filter(Boolean).join(" · ");
   return el(
     "button.moment",
     { onclick: () => show(seekTo), title: piece.text ?? "" },
