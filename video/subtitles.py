@@ -27,6 +27,7 @@ SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
 _ENCODINGS = (
     "utf_8 utf_16 utf_16_le utf_16_be cp1251 cp1252 cp1253 cp1255 cp1256 cp932 cp949 gb18030 big5"
 )
+_PLAUSIBLE = 0.2  # The library's own bound on how garbled a reading may look.
 _LABEL = re.compile(r"[a-z]{2,}(?:[-_]\w+)?")
 _VTT_CUE = re.compile(r"^.*-->.*(?:\n.+)*", re.MULTILINE)
 _VOICE = re.compile(r"<v(?:\.[^\s>]*)?\s([^>\n]+)>")
@@ -84,8 +85,8 @@ def _cues(events: Iterable[pysubs2.SSAEvent], offset: float) -> Iterator[Cue]:
 def _from_file(path: Path) -> Iterator[pysubs2.SSAEvent]:
     try:
         _check_size(path, path.stat().st_size)
-        decoded = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS.split(), threshold=1)
-        text = "\n".join(str(decoded.best()).splitlines()).lstrip()
+        readings = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS.split(), threshold=1)
+        text = "\n".join(str(max(readings, key=_is_usual)).splitlines()).lstrip()
         if text.startswith("WEBVTT"):
             # pysubs2 would take notes and cue names for part of the line before them.
             yield from (event for cue in _VTT_CUE.findall(text) for event in _from_vtt(cue))
@@ -95,6 +96,12 @@ def _from_file(path: Path) -> Iterator[pysubs2.SSAEvent]:
         raise InputError(f"{path.name} cannot be read: {error.strerror}.") from error
     except (pysubs2.Pysubs2Error, ValueError) as error:
         raise InputError(f"{path.name} is not valid SRT, VTT or ASS subtitles.") from error
+
+
+def _is_usual(reading: charset_normalizer.CharsetMatch) -> tuple[bool, bool]:
+    """A few lines fit many encodings, and the library's ranking of those is close to chance."""
+    utf_8 = reading.encoding == "utf_8" and reading.multi_byte_usage > 0
+    return utf_8, "cp1252" in reading.could_be_from_charset and reading.chaos < _PLAUSIBLE
 
 
 def _from_vtt(cue: str) -> Iterator[pysubs2.SSAEvent]:

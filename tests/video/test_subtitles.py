@@ -118,6 +118,7 @@ def subtitles(video, *cues, suffix=".vtt", encoding="utf-8"):
         ("cp1252", "A café."),
         ("cp1251", "Поезд уходит в полдень, а мы ещё дома."),
         ("gbk", "我把钥匙放在桌子上了"),
+        ("utf-8", "Zoë at the café. Doë Tîgé-Fuçvônî"),
         ("utf-16", "Grüße 你好"),
         ("utf-16-be", "Grüße"),
     ],

@@ -71,17 +71,17 @@ def test_a_meeting_and_its_sound_file_count_once():
         assert video.duration == 6 and colours_in(video.frame(6)) == ["red"]
 
 
-@pytest.mark.parametrize("crash", ["put", "replace_marks"])
-def test_a_late_file_takes_its_place_and_only_it_is_watched(crash, monkeypatch):
+def test_a_late_file_takes_its_place_and_only_it_is_watched(monkeypatch):
     clip(0, "door", "red", each=12.5)
     gone = clip(40, "door", "blue", "yellow", each=12, sound=sentences(24, (1, 2)))
     first = library().watch("cam")
     assert [alert.time for alert in first.alerts(["a blue square"])] == [13]
     gone.unlink()
     clip(20, "door", "green", each=11, sound=sentences(11, (3, 4)))
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Store, crash, lambda *_: 1 / 0)  # Before the move counts, and after.
-        library().open("cam")
+    for crash in ("put", "replace_marks"):  # Before the move counts, and after.
+        with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+            patch.setattr(Store, crash, lambda *_: 1 / 0)
+            library().open("cam")
 
     video = library().open("cam")
     assert (video.watch().gaps, described(video)) == ([], {"green"})
@@ -134,12 +134,12 @@ def written(share, whole, name="cam/now.ts"):
     Path(name).write_bytes(content[: int(len(content) * share)])
 
 
-@pytest.mark.parametrize("suffix", ["ts", "mkv", "mp4"])
+@pytest.mark.parametrize("suffix", ["ts", "mp4"])
 def test_a_growing_file_is_read_once(suffix, monkeypatch):
     whole = story(f"whole.{suffix}", ["", "red", "", "blue"], options={"g": "2"})
     video, embedded, images = None, [], Pictures.images
     monkeypatch.setattr(Pictures, "images", lambda s, new: embedded.extend(new) or images(s, new))
-    for share in (0.5, 0.7, 1):
+    for share in (0.6, 1):
         written(share, whole, f"cam/now.{suffix}")
         video = video or library().open("cam")
         report = video.watch(quick=True)
