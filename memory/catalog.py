@@ -2,12 +2,14 @@
 
 import logging
 import os
+import threading
 import uuid
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from cachetools import LRUCache, cached
 from pydantic import BaseModel
 
 from backglance.errors import BackglanceError, StoreError
@@ -19,6 +21,10 @@ FORMAT = 1
 CARD_FILE = "card.json"
 CARD_COLLECTION = "backglance-cards"
 NO_VECTOR: Any = [[1.0]]  # Chroma wants a vector even for a mark or a card.
+
+# A large folder's card takes a while to parse, and is asked for often.
+_parsed: "LRUCache[tuple[object, ...], SourceInfo]" = LRUCache(8)
+_parsing = threading.Lock()
 
 
 class SourceInfo(BaseModel):
@@ -72,7 +78,7 @@ def read_card(path: Path) -> SourceInfo:
     return _read_card(path, stamp_of(path))
 
 
-@lru_cache(maxsize=8)  # A large folder's takes a while, and is asked for often.
+@cached(_parsed, lock=_parsing)
 def _read_card(path: Path, stamp: str) -> SourceInfo:
     try:
         return SourceInfo.model_validate_json(path.read_bytes())
@@ -85,7 +91,10 @@ def _read_card(path: Path, stamp: str) -> SourceInfo:
 
 def save_card(settings: Settings, card: SourceInfo) -> None:
     if not settings.chroma_url:
-        write_file(store_folder(settings, card.id) / CARD_FILE, card.model_dump_json(indent=1))
+        path = store_folder(settings, card.id) / CARD_FILE
+        write_file(path, card.model_dump_json(indent=1))
+        with _parsing:
+            _parsed[path, stamp_of(path)] = card
         return
     from backglance.memory import chroma
 
