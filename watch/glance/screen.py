@@ -10,6 +10,7 @@ from backglance.memory.records import Record, record_id
 from backglance.models.ocr.layout import Line, panes, text_of, title_and_points
 from backglance.video.change import KEPT_SIDE, Kept
 from backglance.video.images import Image
+from backglance.video.parts import SEAM
 from backglance.watch.run import WatchRun
 
 WHOLE_EVERY = 15.0  # Seconds. Text that fades in slowly is in no second's change box.
@@ -38,7 +39,12 @@ class Screen:
         before = (self._image, self._lines) if self._image is not None and self._lines else None
         in_part = self._begun and frame.time // WHOLE_EVERY == self._time // WHOLE_EVERY
         lines = self._run.models.ocr.skim(frame.image, before, frame.box if in_part else None)
-        found = panes(lines, frame.image.shape[1] / frame.image.shape[0])
+        running = self._run.source.parts_in(frame.time, frame.time + SEAM)
+        labels = {part.camera for part in running if running[1:]}  # Drawn on their tiles.
+        found = panes(
+            [line for line in lines if line.text not in labels],
+            frame.image.shape[1] / frame.image.shape[0],
+        )
         text = "\n\n".join("\n".join(text_of(pane)) for pane in found)
         data: dict[str, Any] = {"page": _is_page(frame.image, text)}
         if data["page"]:
