@@ -95,3 +95,13 @@ def test_errors_name_their_cause_and_long_recaps_come_in_pages(tmp_path, monkeyp
             assert edges == [(0, 6), (6, 12)]
 
     asyncio.run(talk())
+
+
+def test_a_search_that_finds_nothing_says_so(monkeypatch):
+    monkeypatch.setattr("backglance.api.Video.search", lambda *_: [])
+    asked = {"source": str(story("square.mp4", ["red"], 1)), "text": "a giraffe"}
+    result = asyncio.run(mcp_server.build_server(library()).call_tool("search", asked))
+    assert (result.content[0].text, result.structured_content) == (
+        "Nothing matches.",
+        {"result": []},
+    )
