@@ -14,7 +14,7 @@ from backglance.memory import forest
 from backglance.memory.store import Store
 from backglance.models.ocr import Line
 from backglance.video.identity import content_id, stamp_of
-from support.cameras import eventually
+from support.cameras import eventually, watching
 from support.fakes import Pictures, Reader, colours_in
 from support.stories import library, memory_of, requests_of, sentences, spans, story, view_of
 
@@ -206,3 +206,14 @@ def test_a_clock_in_the_picture_dates_a_file(form, doubted, monkeypatch):
 def test_a_time_of_day_that_is_not_known_is_said_to_be_so():
     answer = library(profile="small").open(story("a.mp4", ["red"])).ask("Who came at 3 pm?")
     assert "not known when a.mp4" in answer.notes[0] and "--start" in answer.notes[0]
+
+
+def test_a_followed_watch_waits_for_footage_up_to_its_end(monkeypatch):
+    monkeypatch.setattr("backglance.watch.following.POLL", 0.05)
+    story("cam/1.mp4", ["red"], 2)
+    video = library().open("cam")
+    with watching(video, until=3, quick=True, follow=True) as report:
+        eventually(lambda: any(card.watched == 2 for card in library().sources()))
+        story("next.mp4", ["blue"], 2).rename("cam/2.mp4")
+        assert report.result(20).duration == 3
+    assert video.search("blue square", at=3)[0].start >= 2
