@@ -69,7 +69,7 @@ def _lead(known: list[Part], source: Source) -> float:
 
 
 def _as_far_as_written(store: Store, known: list[Part], new: list[Part]) -> list[Part]:
-    """A file that was half copied claimed more than it held. That part has yet to be watched."""
+    """A file that was half written held less than it claimed. It is watched from its gap on."""
     stamps = {part.id: part.stamp for part in new if part.grown}
     grown = {part.id for part in known if stamps.get(part.id, part.stamp) != part.stamp}
     if not grown:
@@ -78,7 +78,8 @@ def _as_far_as_written(store: Store, known: list[Part], new: list[Part]) -> list
         gaps = store.marks(client).get("glance", Watermark()).gaps
 
     def held(part: Part) -> Part:
-        own = (gap.start for gap in gaps if part.start <= gap.start < part.end <= gap.end + SEAM)
+        named = (gap for gap in gaps if gap.reason.startswith(f"{part.path.name} "))
+        own = (gap.start for gap in named if part.start <= gap.start < part.end)
         return replace(part, duration=min(own, default=part.end) - part.start)
 
     return [held(part) if part.id in grown else part for part in known]

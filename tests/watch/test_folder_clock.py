@@ -151,6 +151,15 @@ def test_a_growing_file_is_read_once(suffix, monkeypatch):
     assert fired == pytest.approx([6, 18], abs=1)
 
 
+def test_a_camera_that_catches_up_with_another_leaves_no_gap():
+    story("cam/20250701_093000_front.ts", ["red"], 12)
+    whole = story("whole.ts", ["green", "green", "blue", "green"], options={"g": "2"})
+    for share in (0.2, 1):
+        written(share, whole, "cam/20250701_093003_rear.ts")
+        report = library().open("cam").watch(quick=True)
+    assert (report.duration, report.gaps) == (27, [])
+
+
 def test_a_file_without_its_index_is_a_gap_only_until_it_has_one():
     story("cam/1.mp4", ["red"])
     video = library(profile="small").watch("cam")
