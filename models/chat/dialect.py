@@ -66,7 +66,13 @@ class Request:
             for feature, words in REFUSALS.items()
             if feature in self.uses and (found := re.search(words, refusal, re.IGNORECASE))
         }
-        return min(places, key=places.__getitem__, default=None)
+        # A chat template that knows no tools fails on their turns, in words of its own.
+        unnamed: Feature | None = "tools" if _has_results(self.messages) else None
+        return min(places, key=places.__getitem__, default=unnamed)
+
+
+def _has_results(messages: Sequence[BaseMessage]) -> bool:
+    return any(message.type == "tool" for message in messages)
 
 
 class Known(BaseModel):
@@ -127,7 +133,7 @@ class Dialect:
         extra: dict[str, Any] = {"max_tokens": limit} if has("max_tokens") else {}
         options: dict[str, Any] = {"max_tokens": limit, "extra_body": extra}
         tools = wanted.get("tools", [])
-        if tools or any(message.type == "tool" for message in messages):
+        if tools or _has_results(messages):
             if not has("tools"):
                 messages = tools_in_words(messages, tools)
             elif tools:

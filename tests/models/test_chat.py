@@ -9,7 +9,7 @@ from typing import TypedDict
 import numpy as np
 import pytest
 from langchain_core.language_models import FakeListChatModel
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import tool
 from langgraph.graph import START, StateGraph
 from pydantic import BaseModel
@@ -201,6 +201,21 @@ def test_an_unparseable_call_can_be_answered(broken):
         assert chat.call_tools(history, [zoom]).text == "Done"
     (resent,) = server.requests[1].messages[1]["tool_calls"]
     assert (resent["id"], resent["function"]["arguments"]) == (call["id"], "{}")
+
+
+def test_a_template_that_fails_on_a_tools_turns_gets_them_in_words():
+    def reply(request):
+        plain = all(message["content"] for message in request.messages)
+        return "Done" if plain else Status(400, "list object has no element 0")
+
+    called = AIMessage("", tool_calls=[{"id": "1", "name": "zoom", "args": {"time": 3}}])
+    history = [*HELLO, called, ToolMessage("One frame.", tool_call_id="1"), user(RED)]
+    with FakeServer(reply) as server:
+        assert server.chat().call_tools(history, [zoom]).text == "Done"
+    last = server.requests[-1]
+    assert [message["role"] for message in last.messages] == ["user", "assistant", "user"]
+    assert all(words in last.text for words in ("Look closer", '{"time": 3}', "One frame."))
+    assert (len(last.images), last.tools) == (1, [])
 
 
 def test_meters_nest_and_follow_a_copied_context():
