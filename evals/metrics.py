@@ -6,7 +6,7 @@ from itertools import groupby
 from statistics import mean, median
 from typing import Any
 
-from backglance.evals.sample import EvalRecord, WatchCost
+from backglance.evals.sample import FIRM, EvalRecord, WatchCost
 from backglance.evals.scoring import share
 from backglance.memory.evidence import Evidence
 
@@ -58,6 +58,20 @@ def evidence(records: Sequence[EvalRecord]) -> dict[str, Any]:
         "no_when_absent": says_no(absent),
         "no_when_present": says_no(present),
         "no_when_present_and_offered": says_no(offered),
+    }
+
+
+def trust(records: Sequence[EvalRecord]) -> dict[str, Any]:
+    """A firm answer is one that a person will act on."""
+    keyed = [record for record in records if record.sample.key is not None]
+    firm = [record for record in keyed if record.answer.get("status") in FIRM]
+    absent = [record for record in keyed if record.sample.evidence == ()]
+    return {
+        "firm": share((r.sample, r.answer.get("status") in FIRM) for r in keyed),
+        "firm_right": share((record.sample, record.correct) for record in firm),
+        "absent_described": share(
+            (r.sample, r.answer.get("status") == "answered" and not r.correct) for r in absent
+        ),
     }
 
 

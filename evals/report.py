@@ -35,6 +35,7 @@ def run_report(
             "failures": {record.sample.id: record.error for record in records if record.error},
             "unanswered": sum(not r.error and r.response is None for r in records),
             "gaps": sum({watch.video: watch.gaps for watch in watches}.values()),
+            "trust": metrics.trust(records),
             "evidence": metrics.evidence(records),
             "cost": metrics.cost(records, watches),
             **metrics.habits(records),
@@ -138,8 +139,6 @@ def _notes(report: Report, samples: list[EvalSample], total: int, folder: RunFol
         notes.append(f"Sequential questions recall {recalls} the official protocol.")
     if any(sample.form == "alert" for sample in samples):
         notes.append("Proactive output is scored on timing alone.")
-    if len(commits := {str(sitting["commit"]) for sitting in report["sittings"]}) > 1:
-        notes.append(f"The run was resumed across commits: {', '.join(sorted(commits))}.")
     if (jobs := max((sitting["jobs"] for sitting in report["sittings"]), default=1)) > 1:
         notes.append(f"Up to {jobs} questions ran at once, so seconds include waiting.")
     return notes

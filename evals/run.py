@@ -89,7 +89,17 @@ def describe(dataset: str, library: "Backglance", protocol: Protocol) -> dict[st
         "protocol": asdict(protocol),
         "settings": library.settings.model_dump(mode="json", exclude=UNRECORDED),
         "prompts": prompts.hashes(),
+        "code": _code(),
     }
+
+
+def _code() -> str:
+    """A digest of all the source that an answer or its mark can depend on."""
+    root = Path(__file__).parents[1]
+    packages = (init.parent for init in root.glob("*/__init__.py") if init.parent.name != "ui")
+    files = [*root.glob("*.py"), *(file for folder in packages for file in folder.rglob("*"))]
+    texts = (file.read_bytes() for file in sorted(files) if file.suffix in (".py", ".txt"))
+    return hashlib.sha256(b"".join(texts)).hexdigest()[:12]
 
 
 def run_method(

@@ -6,10 +6,11 @@ import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from backglance.errors import failure
-from backglance.evals.sample import EvalRecord, EvalSample, WatchCost
+from backglance.evals.sample import RIGHT, EvalRecord, EvalSample, WatchCost
 from backglance.evals.subtitles import read_cues
 from backglance.graph.presets import method_named
 
@@ -133,16 +134,21 @@ def ask_sample(
     else:
         hidden = protocol.open and sample.form == "choice"
         end = min(_needs(sample), duration)
-        answer = video.ask(
-            sample.question,
+        ask = partial(
+            video.ask,
             at=sample.at,
-            options=None if hidden else list(sample.options) or None,
-            thread=thread,
+            thread=f"eval-{uuid.uuid4().hex}" if sample.before else thread,
             since=max(0.0, end - protocol.window) if protocol.window else 0.0,
         )
+        for earlier in sample.before:
+            ask(earlier)
+            started = time.perf_counter()
+        answer = ask(sample.question, options=None if hidden else list(sample.options) or None)
         seconds = time.perf_counter() - started  # Matching is the scorer's cost, not the method's.
         choice = library.match(answer, list(sample.options)) if hidden else answer.choice
         response, details = _response(sample, choice, answer.count), answer.model_dump(mode="json")
+        if sample.expected:
+            response = RIGHT if sample.expected.holds(answer) else "not right"
     ok = sample.is_right(response)
     return EvalRecord(sample=sample, response=response, correct=ok, seconds=seconds, answer=details)
 

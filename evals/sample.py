@@ -1,34 +1,81 @@
 """The one type that every dataset is loaded into, and what asking it leaves behind."""
 
+import re
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
+from backglance.graph.results import Answer
+
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 ALERT_TOLERANCE = 2
+FIRM = ("answered", "not_found")
+RIGHT = "right"  # The key of an open question.
+
+
+class Expected(BaseModel):
+    """What the answer to an open question must hold. Patterns match from a word's start."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    no: bool = False
+    cites: tuple[tuple[Seconds, Seconds], ...] = ()  # Its first citation lies mostly in one.
+    count: tuple[int, int] | None = None
+    has: tuple[re.Pattern[str], ...] = ()
+    lacks: tuple[re.Pattern[str], ...] = ()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not (self.no or self.cites or self.count or self.has):
+            raise ValueError("it needs no, cites, count or has")
+        return self
+
+    def holds(self, answer: Answer) -> bool:
+        def found(pattern: str) -> bool:
+            return bool(re.search(rf"(?<!\w)(?:{pattern})", answer.text, re.IGNORECASE))
+
+        says_no = answer.status == "not_found" or found(r"^no(?:[.,]|$)")
+        if answer.status not in FIRM or says_no != self.no:
+            return False
+        shares = (
+            min(first.end, end + 1) - max(first.start, start - 1) - (first.end - first.start) / 2
+            for first in answer.citations[:1]
+            for start, end in self.cites
+        )
+        counted = answer.count is not None and self.count
+        return (
+            (not self.cites or max(shares, default=-1) >= 0)
+            and (
+                not self.count or bool(counted and counted[0] <= (answer.count or 0) <= counted[1])
+            )
+            and all(found(one.pattern) for one in self.has)
+            and not any(found(one.pattern) for one in self.lacks)
+        )
 
 
 class EvalSample(BaseModel):
-    """Only `question`, `options`, `at` and the footage may reach a method."""
+    """Only `question`, `options`, `before`, `at` and the footage may reach a method."""
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
     id: Text
     video: Path
     question: Text
-    form: Literal["choice", "yes_no", "count", "alert"] = "choice"
+    form: Literal["choice", "yes_no", "count", "alert", "open"] = "choice"
     options: tuple[Text, ...] = ()
     letters: str = ascii_uppercase  # What the dataset calls each option; some repeat a letter.
     at: Seconds | None = None  # None is the end of the video.
     conversation: bool = False  # Follows on from the earlier questions about its video.
+    before: tuple[Text, ...] = ()  # Asked first, in a conversation of its own, and not scored.
     subtitles: Path | None = None
     subtitles_start: float = 0  # The subtitles' clock at the first frame.
 
     key: str | None  # A letter, Yes or No, a count, or an alert's time; None where it is secret.
+    expected: Expected | None = None
     evidence: tuple[tuple[Seconds, Seconds], ...] | None = None  # Empty: the thing is absent.
     tags: tuple[str, ...] = ()  # "section:name", each a line of the report.
 

@@ -8,6 +8,11 @@ from typing import Any
 from backglance.evals.report import Report
 
 SECTIONS = ("groups", "variants", "durations", "levels", "kinds", "tasks", "domains", "categories")
+TRUST = {
+    "firm": "Answers that are firm",
+    "firm_right": "Firm answers that are right",
+    "absent_described": "Absent, but described as if there",
+}
 EVIDENCE = {
     "recall": "Evidence recall, first 8",
     "recall_all_shown": "Evidence recall, all shown",
@@ -113,6 +118,7 @@ def tables(report: Report) -> list[EvalTable]:
         found = [
             table("Accuracy, % (95% interval)", top),
             _paired(report["paired"]),
+            table("Trust, %", scored("trust", TRUST)),
             table("Evidence, %", scored("evidence", EVIDENCE)),
             table("Cost", part("cost", COST, _number)),
             *sections,

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints
 
 from backglance.evals.datasets.dataset import Dataset, letters_by_id, mark_exact
 from backglance.evals.files import Row, convert_rows
-from backglance.evals.sample import EvalSample, Text
+from backglance.evals.sample import RIGHT, EvalSample, Expected, Text
 from backglance.video.clock import parse_time
 
 Time = Annotated[float, BeforeValidator(parse_time)]
@@ -19,8 +19,10 @@ class QuestionLine(BaseModel):
     id: Text
     video: Text
     question: Text
-    options: tuple[Text, ...]
-    answer: Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True)]
+    options: tuple[Text, ...] = ()
+    answer: Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True)] = ""
+    expected: Expected | None = None
+    before: tuple[Text, ...] = ()
     kind: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)] | None = None
     at: Time | None = None
     evidence: tuple[tuple[Time, Time], ...] | None = None
@@ -31,9 +33,10 @@ def read(path: Path, root: Path) -> list[EvalSample]:
         line = QuestionLine.model_validate(row)
         return [
             EvalSample(
-                **line.model_dump(include={"id", "question", "options", "at", "evidence"}),
+                **line.model_dump(exclude={"video", "answer", "kind"}),
                 video=root / line.video,
-                key=line.answer,
+                form="open" if line.expected else "choice",
+                key=RIGHT if line.expected else line.answer,
                 tags=(f"kinds:{line.kind}",) if line.kind else (),
             )
         ]

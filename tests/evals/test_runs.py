@@ -270,3 +270,10 @@ def test_text_stays_text_in_the_terminal_and_the_page(script, command, questions
     page = Path("out/custom/report.html").read_text()
     assert "<img" not in page
     assert "&lt;img src=x&gt;" in page
+
+
+def test_no_answer_is_kept_from_before_a_code_change(script, evaluate, questions, monkeypatch):
+    evaluate("custom", questions)
+    monkeypatch.setattr("backglance.evals.run._code", lambda: "another")
+    with pytest.raises(InputError, match="differs in code"):
+        evaluate("custom", questions)
