@@ -10,7 +10,7 @@ PARALLEL := $(BIN)/pytest -n $(WORKERS) --dist worksteal
 override VIDEO := $(value VIDEO)
 export VIDEO FOOTAGE
 
-.PHONY: demo test test-quick test-extras lint studio bench papers speed cameras footage constraints
+.PHONY: demo test test-quick test-extras lint studio bench trust papers speed cameras footage constraints
 
 demo: .venv/installed
 ifeq ($(VIDEO),)
@@ -47,6 +47,12 @@ studio: .venv/installed-dev
 bench: footage .venv/installed out/reel/questions.jsonl
 	$(BIN)/backglance eval custom out/reel/questions.jsonl --out out/bench \
 		--method backglance,uniform,recent,blind $(ARGS)
+
+CASES ?= tests/benchmarks/cases/held-out
+trust: footage .venv/installed
+	BACKGLANCE_HOME=out/trust-memory $(BIN)/backglance eval custom $(CASES) \
+		--videos "$$FOOTAGE" --out out/trust $(ARGS)
+	BACKGLANCE_HOME=out/trust-memory $(BIN)/python tests/benchmarks/trust.py $(CASES) "$$FOOTAGE"
 
 # Each in a memory of its own, so that each pays for all its watching. The last run only reports.
 PAPERS := backglance,oasis,eventmem,tapestry,deltastreamer
