@@ -14,20 +14,22 @@ from typing import Any, Self
 from langsmith import tracing_context
 from pydantic import BaseModel
 
-from backglance.errors import InputError, StoreError
+from backglance.errors import InputError, ModelUnavailableError, StoreError
 from backglance.graph.cameras import cameras_of, names
 from backglance.graph.choices import letter, match
 from backglance.graph.context import RunContext
 from backglance.graph.nodes.observe import validate_text
 from backglance.graph.presets import GLANCE_LAYERS, NOTE_LAYERS, open_registry
 from backglance.graph.results import Answer, Citation, Step
+from backglance.graph.search import matches
 from backglance.graph.state import Question
 from backglance.graph.wiring import Graph, build_graph
+from backglance.memory.captions import UNCHECKED
 from backglance.memory.catalog import SourceInfo, cards
 from backglance.memory.evidence import Evidence, from_record
+from backglance.memory.reader import MemoryReader
 from backglance.memory.recap import Chapter, Event, recap
 from backglance.memory.records import Span
-from backglance.memory.retrieval import Query, search
 from backglance.memory.slides import Slide, shots, slides
 from backglance.memory.store import Outdated
 from backglance.memory.topics import topics
@@ -301,7 +303,7 @@ class Video:
     def search(
         self, text: str, at: Time | None = None, limit: int = 10, *, wait: bool = True
     ) -> list[Match]:
-        """The best moments, from pixels, screen text, speech and whatever notes there are.
+        """The moments that match, best first, from pixels, screen text, speech and notes.
 
         `wait` is as for `ask`. What is not covered yet is logged.
         """
@@ -311,13 +313,19 @@ class Video:
         view = self._view(at, quick=True, wait=wait)
         for gap in [] if wait else view.unseen(view.span)[-1:]:
             log.info(f"Not searched from {clock(gap.start)} to {clock(gap.end)}: {gap.reason}.")
-        query = Query(text, view, self._library.models)
-        matches = []
-        for hit in search(view, query, GLANCE_LAYERS + NOTE_LAYERS, view.span, limit):
+        models, small = self._library.models, True
+        with suppress(ModelUnavailableError):  # Then it is not known which model wrote the notes.
+            small = self._library.profile == "small"
+        # A small model's captions invent things. They are searched only where no frames are kept.
+        layers = GLANCE_LAYERS + NOTE_LAYERS * (not small or not len(view["frames"]))
+        found = []
+        for hit in matches(MemoryReader(self.source, view, models, layers, 512), text, limit):
             piece = from_record(hit.record)
-            camera = names(cameras_of(self.source, self._library.models, piece, text))
-            matches.append(Match(**piece.model_dump(), score=round(hit.score, 3), camera=camera))
-        return matches
+            if small and hit.record.layer in NOTE_LAYERS:
+                piece = piece.model_copy(update={"text": UNCHECKED + piece.text})
+            camera = names(cameras_of(self.source, models, piece, text))
+            found.append(Match(**piece.model_dump(), score=round(hit.score, 3), camera=camera))
+        return found
 
     def recap(
         self, start: Time = 0.0, end: Time | None = None, *, quick: bool = False
@@ -332,7 +340,8 @@ class Video:
         found = [topic for topic in topics(view) if topic.span.end > first]
         if self._library.profile == "capable" and not quick:
             found = retold(self._run(), view, found)
-        return recap(view, span, found, captions=self._library.profile == "capable")
+        small = self._library.profile == "small"
+        return recap(view, span, found, self._library.models.image_embedder if small else None)
 
     def transcript(
         self, start: Time = 0.0, end: Time | None = None, *, quiet: bool = False

@@ -20,6 +20,12 @@ class Contract(BaseModel):
     answerability: str = "unknown"
     events: list[str] = []  # To be put in order.
 
+    # How the small profile read the question.
+    question: str = ""  # Its first part, as a direct question in English.
+    further: list[str] = []  # The other parts, as they were put.
+    translated: bool = False
+    doubt: str = ""  # Why this reading may be wrong. No answer to it is firm.
+
     # The time anchor: a range on the clock, then a place relative to an event inside it.
     start: float | None = None
     end: float | None = None

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from backglance.memory.captions import checked
 from backglance.memory.evidence import Evidence
 from backglance.memory.records import Record, Span
 from backglance.memory.scenes import SuperEvent, chapters
@@ -16,6 +17,7 @@ from backglance.memory.tracks.reading import read_tracks
 from backglance.memory.tracks.story import Happening, happenings
 from backglance.memory.view import View
 from backglance.memory.words import clipped
+from backglance.models.embedders import ImageEmbedder
 
 TITLE, QUOTE = 90, 140
 UNDESCRIBED = "Not described yet."
@@ -41,11 +43,12 @@ class Chapter(BaseModel):
 
 
 def recap(
-    view: View, span: Span, topics: Sequence[Topic] = (), captions: bool = True
+    view: View, span: Span, topics: Sequence[Topic] = (), checker: ImageEmbedder | None = None
 ) -> list[Chapter]:
     """A chapter for each topic of a talk, and the rest by what the picture shows.
 
-    Without `captions`, the model's notes are left out wherever tracks tell what happened.
+    With a `checker` the model's notes are not trusted. They are left out wherever tracks tell what
+    happened, and checked against the pixels elsewhere.
     """
     found: list[Chapter] = []
     scenes, reached = chapters(view), span.start
@@ -57,11 +60,11 @@ def recap(
         part = Span(max(topic.span.start, reached), min(end, span.end))
         if part.start < part.end:
             found += [
-                *_pictured(view, Span(reached, part.start), scenes, captions),
+                *_pictured(view, Span(reached, part.start), scenes, checker),
                 _worded(topic, part),
             ]
             reached = part.end
-    return found + _pictured(view, Span(reached, span.end), scenes, captions)
+    return found + _pictured(view, Span(reached, span.end), scenes, checker)
 
 
 def _worded(topic: Topic, span: Span) -> Chapter:
@@ -82,7 +85,7 @@ def _worded(topic: Topic, span: Span) -> Chapter:
 
 
 def _pictured(
-    view: View, span: Span, scenes: Sequence[SuperEvent], captions: bool
+    view: View, span: Span, scenes: Sequence[SuperEvent], checker: ImageEmbedder | None
 ) -> list[Chapter]:
     found = []
     for chapter, episodes in scenes:
@@ -90,12 +93,19 @@ def _pictured(
         if part.start < part.end:
             things = happenings(read_tracks(view, part), part)
             things = [one for one in things if one.time < part.end]
-            events = list(_events(view, part, episodes if captions or not things else [], things))
-            titles = [event for event in events if event.picture and not captions] or events
+            if checker:
+                episodes = [] if things else [_checked(view, checker, one) for one in episodes]
+            events = list(_events(view, part, episodes, things))
+            titles = [event for event in events if event.picture and checker] or events
             told = max(titles, key=lambda event: (event.kind == "event", event.end - event.start))
             title = clipped(told.text.split(". ")[0].rstrip("."), TITLE)
             found.append(Chapter(start=part.start, end=part.end, title=title, events=events))
     return found
+
+
+def _checked(view: View, checker: ImageEmbedder, episode: Record) -> Record:
+    text = checked(view, checker, episode.text, Span(episode.start, episode.end - 1e-3))
+    return episode.model_copy(update={"text": text})
 
 
 def _events(

@@ -51,10 +51,17 @@ class Query:
     @cached_property
     def logits(self) -> Vector:
         """The image embedder's log-odds that each frame shows the text."""
-        frames, pictures = self._view["frames"], self._models.image_embedder
-        if not len(frames):
+        return self._logits("frames")
+
+    @cached_property
+    def crop_logits(self) -> Vector:
+        return self._logits("crops")
+
+    def _logits(self, layer: Layer) -> Vector:
+        table, pictures = self._view[layer], self._models.image_embedder
+        if not len(table):
             return np.zeros(0, np.float32)
-        return pictures.logits(frames.similarity(pictures.texts([self.text])[0]))
+        return pictures.logits(table.similarity(pictures.texts([self.text])[0]))
 
     @cached_property
     def _rarity(self) -> dict[str, float]:
@@ -94,14 +101,9 @@ class Query:
         A frame gains from all its background, so the best crop is lifted just above the best of
         the frames around it.
         """
-        crops, frames, embedder = (
-            self._view["crops"],
-            self._view["frames"],
-            self._models.image_embedder,
-        )
+        crops, frames, scores = self._view["crops"], self._view["frames"], self.crop_logits
         if not len(crops):
             return np.zeros(0, np.float32)
-        scores = embedder.logits(crops.similarity(embedder.texts([self.text])[0]))
         around = frames.within(Span(*(crops.start[scores.argmax()] + np.array([-SCENE, SCENE]))))
         lift = self.logits[around].max(initial=-np.inf) + 1 - scores.max()
         return _from_logits(scores + (lift if 0 < lift < MOST_LIFT else 0))
@@ -117,12 +119,16 @@ def search(view: View, query: Query, layers: Sequence[Layer], span: Span, limit:
     hits = [
         hit for layer in layers for hit in best_in(view, query, layer, span, limit + CANDIDATES)
     ]
-    ranked = sorted((_supported(hit, hits) for hit in hits), key=lambda hit: -hit.score)
     varied: list[Hit] = []
-    for hit in ranked:
+    for hit in ranked(hits):
         if len(varied) < limit and not any(_repeats(hit.record, kept.record) for kept in varied):
             varied.append(hit)
     return varied
+
+
+def ranked(hits: Sequence[Hit]) -> list[Hit]:
+    """The best first, once other layers' agreement is counted."""
+    return sorted((_supported(hit, hits) for hit in hits), key=lambda hit: -hit.score)
 
 
 def best_in(view: View, query: Query, layer: Layer, span: Span, limit: int) -> list[Hit]:
@@ -149,7 +155,7 @@ def _boost(record: Record) -> float:
 def _supported(hit: Hit, hits: Sequence[Hit]) -> Hit:
     agreeing: dict[Layer, float] = {}
     for other in hits:
-        if _witness(other.record) != _witness(hit.record) and _near(hit.record, other.record):
+        if _witness(other.record) != _witness(hit.record) and near(hit.record, other.record):
             witness = _witness(other.record)
             agreeing[witness] = max(agreeing.get(witness, 0.0), min(other.score, hit.score))
     return Hit(hit.record, hit.score + SUPPORT * sum(agreeing.values()))
@@ -162,7 +168,7 @@ def _witness(record: Record) -> Layer:
     return record.layer if record.layer in ("frames", "screen_text", "speech") else "observations"
 
 
-def _near(first: Record, second: Record) -> bool:
+def near(first: Record, second: Record) -> bool:
     return first.start - APART <= second.end and second.start - APART <= first.end
 
 
@@ -170,5 +176,5 @@ def _repeats(record: Record, kept: Record) -> bool:
     if record.layer == kept.layer == "speech":
         return False
     if record.layer == kept.layer == "screen_text":
-        return record.text == kept.text and _near(record, kept)
-    return _witness(record) == _witness(kept) and _near(record, kept)
+        return record.text == kept.text and near(record, kept)
+    return _witness(record) == _witness(kept) and near(record, kept)

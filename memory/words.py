@@ -2,9 +2,13 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 
 import snowballstemmer
+
+from backglance.memory.records import Span
+from backglance.video.clock import clock
 
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _INDIC = "[\u0900-\u0963\u0971-\u0dff]"  # Their vowel signs are no letters to `re`.
@@ -66,6 +70,18 @@ def overlap(first: str, second: str) -> float:
 def first_few(lines: list[str], most: int, things: str) -> list[str]:
     """The first lines, and one that counts the rest."""
     return lines[:most] + [f"And {len(lines) - most} more {things}."] * (len(lines) > most)
+
+
+def in_words(items: Sequence[str], most: int = 12) -> str:
+    """As a sentence lists them: "a, b and c"."""
+    items = list(dict.fromkeys(items))
+    *firsts, last = items if len(items) <= most else [*items[:most], f"{len(items) - most} more"]
+    return f"{', '.join(firsts)} and {last}" if firsts else last
+
+
+def stretch(span: Span) -> str:
+    start, end = clock(span.start), clock(span.end)
+    return f"at {start}" if start == end else f"from {start} to {end}"
 
 
 def shorten(text: str, limit: int) -> str:

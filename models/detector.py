@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 
 from backglance.models.boxes import area, share_inside
 from backglance.models.embedders import ImageEmbedder
@@ -71,6 +72,16 @@ class Detector:
             labels = {label.lower() for label in config.id2label.values()}
             found = [one for name in names for one in self._choose(image, candidates, name, labels)]
         return distinct(found)
+
+    def likeliest(self, image: Image, name: str) -> tuple[Box, float]:
+        """Where the thing would be if it is there, and by how many logits that is a detection."""
+        config = self._model().config
+        if not _is_owl(config):  # The others rank nothing below their thresholds.
+            found = self.detect(image, [name])
+            return (found[0].box, 1.0) if found else ((0.0, 0.0, 1.0, 1.0), -1.0)
+        rows = self._run(shrink(image, LONGEST_SIDE), [_prompt(name)], 0.0)
+        _, box, score = max(rows, key=lambda row: row[2])
+        return box, float(logit(max(score, 0.002)) - logit(OWL_THRESHOLD))
 
     def detect_where(self, image: Image, names: Sequence[str], where: Mask) -> list[Detection]:
         """The same for what the mask touches, weak ones too. OWL-ViT looks only there."""

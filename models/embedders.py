@@ -80,6 +80,11 @@ class ImageEmbedder(_Embedder):
         scale, bias = infer(model, lambda: (model.logit_scale.item(), model.logit_bias.item()))
         return np.asarray(np.asarray(cosines) * np.exp(scale) + bias, dtype=np.float32)
 
+    def words(self) -> list[str]:
+        """The whole words of its vocabulary, the commonest first."""
+        pieces = sorted(self._tokenizer().get_vocab().items(), key=lambda piece: piece[1])
+        return [piece[1:] for piece, _ in pieces if piece[0] == "▁" and piece[1:].isalpha()]
+
     def _encode(self, texts: list[str]) -> Vectors:
         model = self._model()
         # As in training: lower case, padded to the full length, and the padding not masked.

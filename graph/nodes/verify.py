@@ -3,6 +3,7 @@
 from typing import Literal
 
 from backglance.graph.context import NodeContext
+from backglance.graph.contract import Contract
 from backglance.graph.policy import Policy
 from backglance.graph.state import Need, NeedKind, State, contract_of, has_attempted
 
@@ -33,12 +34,12 @@ def is_settled(context: NodeContext, state: State) -> bool:
     """Whether there is nothing for a model to read: a wait saw nothing, or nobody watched."""
     if has_attempted(state, "future"):
         return not any(need.frames for need in state["attempted"])
-    return _is_unwatched(context, state)
+    return is_unwatched(context, contract_of(state))
 
 
-def _is_unwatched(context: NodeContext, state: State) -> bool:
+def is_unwatched(context: NodeContext, contract: Contract) -> bool:
     """Whether the range that the question is about lies in a gap, or outside what is known."""
-    contract, request = contract_of(state), context.request
+    request = context.request
     if not context.watched.source.parts or (contract.scope == "now" and request.offline):
         return True
     if contract.scope == "now":

@@ -43,7 +43,9 @@ def read_briefly(
         outline=outline[:OUTLINE_LENGTH],
         lines=quoted,
         contract=contract if context.method.persistent else None,
-        question=request.question,
+        question=request.question
+        if options or not context.method.scans
+        else f"{contract.question.capitalize()}?",
         options=list(zip(ascii_uppercase, options, strict=False)),
     )
     cited = [piece for piece in evidence if piece in context.shown][:3]

@@ -1,12 +1,16 @@
-"""Rules for a question that refers back to the last answer."""
+"""A question that refers back: what its pronoun stands for, and where the last answer was."""
 
 import re
-from collections.abc import Sequence
+
+import numpy as np
 
 from backglance.graph.contract import Contract
+from backglance.graph.small.grammar import ASKING, SOMEONE, things_in
 from backglance.graph.small.narrowing import NEXT
 from backglance.memory.records import Record
 from backglance.memory.scans.occurrences import nth
+from backglance.memory.tracks.matching import read_sought
+from backglance.models.embedders import TextEmbedder
 
 # "That" and "one" only where they stand for a thing, and not in "a dog that jumps" or "one dog".
 REFERS_BACK = (
@@ -14,10 +18,43 @@ REFERS_BACK = (
     r"|\b(?:is|was|does|did|of|in|about|after|before) that\b|\bthat\W*$"
     r"|\b(?:the \w+|that|this|which) one\b"
 )
-PRONOUN = r"\b(?:he|she|they|it|him|them|that one|that)\b"
+PERSON, THING = r"\b(?:he|she|they|him|them)\b", r"\b(?:it|they|them|that one)\b"
+# An "it" that stands for nothing.
+DUMMY_IT = (
+    r"\bit (?:true|rain|snow|takes?\b|(?:still |very )?(?:dark|light|day|night|sunny|cloudy|foggy"
+    r"|windy|wet|busy|possible|indoors|outdoors))|\btime is it\b"
+)
 
 
-def followed_up(question: str, turns: Sequence[Record], contract: Contract) -> Contract:
+def completed(embedder: TextEmbedder, question: str, last: Contract) -> str:
+    """The last question with a new thing in it, if this one is only "and the van?"."""
+    short = re.match(r"(?:(?:and )?(?:what|how) about|and)\b ?(.*?)\W*$", question, re.IGNORECASE)
+    if not short or not last.question or re.match(ASKING, short[1], re.IGNORECASE):
+        return ""
+    asked = re.sub(SOMEONE, "a person", last.question)
+    if not short[1] or not (things := [one for one in things_in(asked) if one in asked]):
+        return "" if short[1] else asked  # Only its time range was new.
+    new, *old = embedder.texts([short[1], *things])
+    replaced = re.escape(things[int(np.argmax(np.array(old) @ new))])
+    return re.sub(rf"\b(?:(?:an?|the) )?{replaced}", lambda _: short[1], asked, count=1)
+
+
+def without_pronoun(question: str, last: Contract) -> str:
+    """The question with the last one's subject in place of its pronoun."""
+    if not last.subject or re.search(DUMMY_IT, question, re.IGNORECASE):
+        return question
+    sought = read_sought(last.question, [])
+    person = read_sought(last.subject, []).labels == ("person",)
+    name = sought.looks if person and sought.looks else last.subject
+    rank = re.search(rf"\bthe (first|second|third|last) (?={re.escape(name)})", last.question)
+    name = f"{rank[0] if rank else 'the '}{name}"
+    found = re.search(PERSON if person else THING, question, re.IGNORECASE)
+    if not found or things_in(question[: found.start()].lower()):  # "The dog and its ball."
+        return question
+    return question[: found.start()] + name + question[found.end() :]
+
+
+def followed_up(question: str, turns: list[Record], contract: Contract) -> Contract:
     """Point a question that refers back at what the last answer cited."""
     question = question.lower()
     if not turns or contract.setting or contract.start is not None or contract.scope != "past":
@@ -26,10 +63,7 @@ def followed_up(question: str, turns: Sequence[Record], contract: Contract) -> C
         return contract
     last = Contract.model_validate(turns[-1].data["contract"])
     cited = turns[-1].data["cited"]
-    changes: dict[str, object] = {
-        "setting": last.setting or last.target,
-        "target": re.sub(PRONOUN, lambda _: last.subject or last.target, contract.target, count=1),
-    }
+    changes: dict[str, object] = {"setting": last.setting or last.target}
     lists = (turn.data["cited"] for turn in reversed(turns) if turn.data["listed"])
     listed: list[list[float]] = next(lists, [])
     if re.search(r"\bthe \w+ one\b", question) and (

@@ -3,6 +3,7 @@
 import re
 
 from backglance.graph.amounts import ORDINALS
+from backglance.memory.phrases import noun_phrases
 from backglance.memory.words import terms
 
 AUXILIARY = r"(?:is|are|was|were|am|do|does|did|has|have|had|can|could|will)"
@@ -13,14 +14,55 @@ ORDINAL = "|".join(ORDINALS)
 # Nouns that ask for a property of a thing, and so name nothing that could be seen.
 PROPERTY = (
     r"(?:colou?rs?|kinds?|types?|sorts?|make|breed|size|shape|model|way|direction|side|order|times?"
-    r"|point|expression|mood|end|start|beginning|left|right|top of|view|something|thing"
-    r"|middle|cent(?:er|re)|corner"
+    r"|point|expression|mood|top of|view"
+    r"|weather|topics?|subjects?|titles?|reason|material"
     r"|rounds|reps|screen|picture|image|frame|step|slide|work|numbers?|digits?|letters?|words?|text|names?)"
 )
 COMING_AND_GOING = (
     r"\b(?:pass\w*|c[oa]mes?|go|goes|went|enter\w*|leaves?|arriv\w*|cross\w*|dr[io]ves?|overt\w*"
     r"|appear\w*|visit(?:s|ed)?|show(?:s|ed)? up|walk(?:s|ed)? (?:by|past|in|through))\b"
 )
+
+
+# Ways of putting a question that add nothing to it, each with what stands in its place.
+INDIRECT = {
+    r"^(?:(?:please|pls|hey|hi|ok|okay|so|and|also),? )+": "",
+    r"(?:,? (?:for me|please|pls|thanks|thank you|or not|yes or no))+$": "",
+    r"^(?:can|could|would|will) you (?:please )?(?!(?:see|hear) (?!wh|how|if))": "",
+    r"^(?:(?:do you know|any idea|i(?:'?d| would)? (?:like|want|need) to know|check|see|hear|say"
+    r"|i(?:'m| am| was)? wonder(?:ing)?|(?:tell|let|remind) me(?: know)?),? )"
+    r"(?=wh|how|if )": "",
+    r"^(?:if|whether) ": "is it true that ",
+    r"\b(wh(?:at|o|ere|en)|how|colou?r|there)'s\b|^(wh(?:at|o|ere|en))s\b": r"\1\2 is",
+    r"\b(is|are|was|were|do|does|did|has|have)n'?t\b": r"\1 not",
+    r"\b(?:up (?:to|until)|until|till|by) now\b": "so far",
+}
+FINDING = (
+    r"(?:find|show|locate|search for|pull up)(?: me)?|(?:jump|skip|go|take me)(?: ahead)? to"
+    r"|i(?:'m| am) looking for"
+)
+
+
+def direct(question: str) -> str:
+    """The question in lower case and in its plainest form."""
+    text = " ".join(re.sub(r"\([^)]*\)", "", question).lower().split()).strip(" ?.!,")
+    text = text.replace("\u2019", "'")
+    for pattern, plain in INDIRECT.items():
+        text = re.sub(pattern, plain, text)
+    return text
+
+
+def split_parts(question: str) -> list[str]:
+    """The questions in "what is he eating and where is he?"."""
+    second = (
+        rf"(?:what|where|when|who|why|how|which)\S* \w|why\b|{AUXILIARY} (?:he|she|it|they|there)\b"
+    )
+    parts = re.split(rf"(?:,? and |\? +(?:and )?)(?={second})", question, flags=re.IGNORECASE)
+    return parts if re.match(ASKING, direct(parts[0])) else [question]
+
+
+def is_yes_or_no(asked: str) -> bool:
+    return bool(re.match(rf"(?:{AUXILIARY}|any\w*)\b", asked))
 
 
 def split_setting(question: str) -> tuple[str, str]:
@@ -39,77 +81,59 @@ def is_about_coming_and_going(text: str) -> bool:
     return bool(re.search(COMING_AND_GOING, text.lower()))
 
 
-def is_english(asked: str) -> bool:
-    return bool(re.search(rf"\b(?:{ASKING}|the|of|any|find|show|count)\b", asked))
-
-
 def target_of(asked: str) -> str:
     """The question as a description: "when does the dog jump" becomes "the dog jump"."""
     opening = (
         rf"^(?:(?:at |in |for )?(?:what|which)(?:'s)? {PROPERTY}\b(?: of)?|how many(?: \w+)?? times"
-        r"|(?:for )?how (?:many|much|long|often)|what's|whats|what|which|whose|who|where|when|why"
-        r"|how|find|show me|count)\b"
+        r"|(?:for )?how (?:many|much|long|often)|what|which|whose|who|where|when|why|how|count"
+        rf"|is it true that|any|(?:{FINDING})(?: the (?:{FILM}|moment))?"
+        r"(?: where| when| with)?)\b"
     )
     filler = (
         rf"\b(?:{AUXILIARY}|there|ever|so far|in (?:all|total)|(?:the )?(?:{ORDINAL}) time"
-        r"|on screen|happen\w*|going on|appears?|shown|show(?:s|ed)? up|visible|seen|(?:you|we) see"
-        r"|at the (?:very )?(?:start|beginning|end))\b"
+        r"|on screen|anywhere|happen\w*|going on|appears?|shown|show(?:s|ed)? up|visible|seen"
+        r"|(?:you|we|i) see|at the (?:very )?(?:start|beginning|end))\b"
     )
-    text = re.sub(filler, "", re.sub(opening, "", asked))
+    text = re.sub(filler, "", re.sub(opening, "", re.sub(SOMEONE, "a person", asked)))
     return " ".join(text.split()).strip(" ,") if terms(text) else ""
 
 
-def subject_of(asked: str) -> str:
-    """The first thing that the question names: "the old man's red hat" gives "red hat"."""
+def things_in(asked: str) -> list[str]:
+    """The things that a question names: "the old man's red hat" gives "red hat"."""
     owner = (
-        r"\b(?!what|where|who|it|that|there)(?:(?:the|an?) (?:[\w-]+ ){0,2})?[\w-]+(?:['’]s|s['’]) "
+        r"\b(?!(?:what|where|who|it|that|there|s?he)')"
+        r"(?:(?:the|an?) (?:[\w-]+ ){0,2})?[\w-]+(?:'s|s') "
     )
     text = re.sub(owner, "the ", re.sub(SOMEONE, "a person", asked))
-    things = _noun_phrases(text.rpartition(" ")[0] if _ends_on_verb(text) else text)
+    return noun_phrases(text, f"{PROPERTY}|{FILM}|{ORDINAL}|different")
+
+
+def subject_of(asked: str) -> str:
+    things = things_in(asked)
+    if is_about_coming_and_going(asked) or asked.startswith(("how many", "count")):
+        return next(iter(things), "")
     # In "did anyone ride a camel", it is the camel that may be missing.
-    telling = [thing for thing in things if thing not in ("person", "people")]
-    return next(iter(things if is_about_coming_and_going(asked) else telling + things), "")
-
-
-def _ends_on_verb(text: str) -> bool:
-    """After "does" comes a verb, which the tagger takes for a noun in "does the bus stop"."""
-    found = re.search(r"\b(?:do|does|did) ((?:the|an?)(?: [\w-]+){2,3})$", text)
-    return found is not None and not any(part.startswith("VB") for _, part in _tagged(found[1]))
-
-
-def _noun_phrases(text: str) -> list[str]:
-    phrases: list[str] = []
-    words: list[str] = []
-    has_noun = False
-    for word, part in [*_tagged(text), ("", ".")]:
-        naming = terms(word) and not re.fullmatch(rf"{PROPERTY}|{FILM}|{ORDINAL}|different", word)
-        is_noun = naming and part.startswith("NN")
-        if is_noun:
-            words, has_noun = [*words, word], True
-        if has_noun and (not is_noun or part == "NNS"):  # A plural ends a compound.
-            phrases, words, has_noun = [*phrases, " ".join(words)], [], False
-        if not is_noun:
-            words = [*words, word] if naming and part == "JJ" else []
-    return phrases
-
-
-def _tagged(text: str) -> list[tuple[str, str]]:
-    from textblob.en import tag  # Slow to import. Its lexicon needs no download.
-
-    return list(tag(text))
+    return next(iter([one for one in things if one not in ("person", "people")] + things), "")
 
 
 def events_of(asked: str) -> list[str]:
     """The things whose order is asked for, where the question lists them."""
     if pair := re.match(rf"{AUXILIARY} (.+?) (?:before or after|before|after) (.+)", asked):
         return [target_of(pair[1]) or pair[1], target_of(pair[2]) or pair[2]]
-    listed = re.split(r":|\b(?:first|last|earlier|later|order)\b", asked, maxsplit=1)[-1]
+    # The things stand before or after the asking: "tea or milk, which came first".
+    ranked = r"\b(?:first|last|earlier|later|order)\b"
+    clauses = re.split(r":|,(?=.*\bwhich\b)", asked)
+    listed = max(clauses, key=lambda one: bool(re.search(r",| or | and ", one)))
+    lead, rest = [*re.split(ranked, listed, maxsplit=1), ""][:2]
+    listed = re.sub(ranked, "", rest if re.match(r"wh|in wh", lead) and rest else listed)
     events = [target_of(event.strip()) for event in re.split(r"[,:]|\bor\b|\band\b", listed)]
     return [event for event in events if event] if sum(map(bool, events)) > 1 else []
 
 
 def ordinal_of(asked: str) -> int:
-    if found := re.search(rf"\b({ORDINAL})\b", asked):
+    # After a preposition it names a place, as in "on the second floor".
+    placed = rf"\b(?:on|in|into|onto|to|at|from) the (?:{ORDINAL}) (?!time|one|{FILM})\w+"
+    if found := re.search(rf"\b({ORDINAL})\b", re.sub(placed, "", asked)):
         return ORDINALS[found[1]]
     if re.search(r"\b(?:(?:at|near) the (?:very )?(?:start|beginning)|earlier)\b", asked):
         return 1

@@ -26,33 +26,36 @@ def read_and_weigh(
 ) -> Finding:
     options = context.request.options
     if not options:
-        reading = read_briefly(context, contract, evidence, [])
-        return _with_quote(context, contract, reading) if contract.kind in WORDED else reading
+        return _with_quote(context, contract, read_briefly(context, contract, evidence, []))
 
     reading, words = (
         read_briefly(context, contract, evidence, options),
         best_quotes(context, contract, scene),
     )
     scores = np.add(reading.scores or 0, [QUOTED * score for score, _ in words])
+    named = np.zeros(len(options), np.float32)
     if contract.kind == "look":  # Unprompted, the model names what it sees better than it picks.
-        scores += UNPROMPTED * quoted_share(
-            options, read_briefly(context, contract, evidence, []).text
-        )
+        named = quoted_share(options, read_briefly(context, contract, evidence, []).text)
+        scores += UNPROMPTED * named
     if contract.subject:  # It is there, so a small model's own "none" is noise.
         scores -= DECLINING * (refusing(context.models, options) > 0)
     best = int(scores.argmax())
     score, line = words[best]
     quoted = [_pointed(context, line, options[best])] if line and score > 0.3 else []
     cited = quoted + reading.evidence if contract.kind in WORDED else reading.evidence + quoted
-    return Finding(text=options[best], evidence=dedupe(cited)[:3], scores=scores.tolist())
+    picked = reading.text == options[best]
+    firm = picked and (score >= FOUND or named[best] >= 0.5 > np.delete(named, best).max(initial=0))
+    return Finding(
+        text=options[best], evidence=dedupe(cited)[:3], scores=scores.tolist(), guess=not firm
+    )
 
 
 def _with_quote(context: NodeContext, contract: Contract, reading: Finding) -> Finding:
     """The words themselves, after the model's answer if they bear it out and it is shorter."""
     lines = [piece for piece in context.shown if piece.kind in ("speech", "screen_text")]
     if not lines:
-        return reading
-    fresh = set(terms(reading.text)) - set(terms(context.request.question))
+        return reading.model_copy(update={"guess": True})
+    fresh = set(terms(reading.text)) - set(terms(contract.question))
     support = np.array([len(fresh & set(terms(line.text))) / max(len(fresh), 1) for line in lines])
     expected = [(line.kind == "speech") == (contract.kind == "said") for line in lines]
     best = int(np.argmax(2 * (support >= 0.5) + support / 2 + expected))
@@ -60,13 +63,17 @@ def _with_quote(context: NodeContext, contract: Contract, reading: Finding) -> F
     source = "Said" if line.kind == "speech" else "On screen"
     quote = f"{source} at {clock(line.start)}: “{shorten(line.text, QUOTE)}”"
     if support[best] >= 0.5 and len(reading.text) < 0.7 * len(line.text):
-        return Finding(text=f"{reading.text.rstrip('.')}. {quote}", evidence=[line])
+        return Finding(
+            text=f"{reading.text.rstrip('.')}. {quote}",
+            evidence=[line],
+            guess=contract.kind == "said",
+        )
     if support[best] < 0.5 and contract.kind == "written" and fresh:
         # OCR misses stylised letters that the model can read.
         return reading.model_copy(
-            update={"text": f"{reading.text.rstrip('.')}. {quote}", "status": "unsure"}
+            update={"text": f"{reading.text.rstrip('.')}. {quote}", "guess": True}
         )
-    return Finding(text=quote, evidence=[line])
+    return Finding(text=quote, evidence=[line], guess=contract.kind == "said")
 
 
 def _pointed(context: NodeContext, line: Evidence, words: str) -> Evidence:

@@ -1,74 +1,44 @@
-"""The contract as rules draft it.
-
-They know English only. A question in another language is searched for as it stands.
-"""
+"""The contract for one English question, given its kind."""
 
 import re
 
 from backglance.graph.contract import Contract
 from backglance.graph.small.grammar import (
-    AUXILIARY,
-    FILM,
+    FINDING,
+    SOMEONE,
+    direct,
     events_of,
     is_about_coming_and_going,
-    is_english,
+    is_yes_or_no,
     ordinal_of,
     split_setting,
     subject_of,
     target_of,
 )
+from backglance.memory.phrases import tagged
 from backglance.memory.records import Span
 from backglance.memory.words import terms
 from backglance.prompts.questions import EvidenceKind, Relation, Scope, Strategy
 from backglance.watch.alerts.trigger import WAITING
 
 NOW = r"\b(?:right now|just now|now|currently|at the moment|at present|at this (?:moment|point))\b"
-SO_FAR = r"\b(?:up (?:to|until)|until|till|by) now\b"
-POLITE = (
-    r"^(?:(?:please|hey|ok|so|and),? )*(?:(?:can|could|would) you (?:please )?(?!see|hear))?"
-    r"(?:tell me (?!when|if|as soon)|give me an? )?|,? please$"
-)
 ACCUMULATING = r"\b(?:in (?:all|total)|so far|altogether|different)\b"
 SPEAKING = (
-    r"says?|said|saying|tells?|told|mention\w*|speak\w*|spoken?|talk\w* about|hear\w*|explain\w*"
-    r"|recommend\w*|suggest\w*|narrat\w+|asks?|asked|according to"
+    r"says?|said|saying|tells?|told|mention\w*|speaks?|speaking|spoken?|talk\w* about|hears?"
+    r"|explain\w*|recommend\w*|suggest\w*|narrates?|asks?|asked|according to"
 )
-# "Where" before one of these asks for a place in the video.
-PRESENTING = r"open|launch|run|install|click|type|show|introduce|define|cover|discuss|demonstrate"
 SURFACES = (
     r"signs?|captions?|text|labels?|slides?|screen|card|banner|title|board|page|button|poster"
     r"|notice|message"
 )
-WRITING = (
-    r"written|writing|text|words?|letters?|digits?|numbers?|caption\w*|title\w*|labell?\w*|logo"
-    r"|printed|named?|names|called|listed|heading|plate|date|price|score|url|website|password"
-    r"|code|error|brand|spell\w*|reads?"
+TALKING = rf"{SPEAKING}|talk\w*|discuss\w*|(?:comes?|came|brings?|brought) up"
+# A yes or no that turns on a number or on who is who, which finding the thing does not settle.
+QUANTIFIED = (
+    r"\b(?<!the )(?:two|three|four|five|six|seven|eight|nine|ten|\d+(?= \w+s\b)|again|twice|once"
+    r"|(?:at |a )?(?:the )?same|all(?! (?:day|night))|every\w*|both|only|alone"
+    r"|(?:more|fewer|less) than)\b"
 )
-# The first that fits decides.
-KINDS: list[tuple[EvidenceKind, str]] = [
-    (
-        "summary",
-        rf"^(?:summar\w+|recap|tl;?dr|describe th\w+ {FILM})|\bmain (?:idea|topic|point)\b",
-    ),
-    ("summary", rf"^what(?:'?s| is| was) (?:this|it|(?:the|this) {FILM})(?: all)? about$"),
-    ("summary", r"^(?:what|which|list)\b.*\b(?:topics|key points|takeaways)\b"),
-    ("summary", r"^what (?:has )?happen(?:ed|s)(?: so far)?$"),
-    ("when", r"^(?:when|at what (?:time|point|moment)|what time (?:does|did|do)|find|show me)\b"),
-    ("when", rf"^how long {AUXILIARY} (?!.*\b(?:{SPEAKING})\b)"),
-    ("when", rf"^where (?:does|do|did) (?:the )?\w+ (?:{PRESENTING}|{SPEAKING}) "),
-    ("times", r"\bhow (?:many (?:\w+ )?(?:times|rounds|reps|repetitions|laps|sets)|often)\b"),
-    ("count", rf"^(?:how many|count )(?!.*\b(?:{SPEAKING})\b)"),
-    ("order", r"\b(?:what|which|the) (?:order|sequence)\b|\bbefore or after\b"),
-    ("order", r"\b(?:first|last|earlier|later)(?:$|,|:| to \w+| .* or )"),
-    ("order", rf"^{AUXILIARY} .+ (?:before|after) "),
-    ("written", rf"\b(?:{SURFACES})\b.* (?:says?|said|reads?)\b|\bit (?:says?|reads?)\b"),
-    ("said", rf"\b(?:{SPEAKING})\b"),
-    ("direction", r"\b(?:which|what) (?:way|direction)\b"),
-    ("look", r"^what colou?r|^where\b"),
-    ("exists", rf"^(?:{AUXILIARY} (?:there|you see)|any)\b(?!.* or )"),
-    ("written", rf"\b(?:{WRITING})\b"),
-    ("exists", rf"^{AUXILIARY}\b(?!.* or )"),
-]
+UNUSUAL = "something unusual"
 SCANNING = ("when", "times", "order", "exists")
 RELATIONS: dict[str, Relation] = {
     "before": "before",
@@ -76,29 +46,59 @@ RELATIONS: dict[str, Relation] = {
     "while": "during",
     "when": "during",
 }
+# The classifier's kinds that the contract knows by another name.
+EVIDENCE: dict[str, EvidenceKind] = {"wait": "when", "fact": "look", "unusual": "exists"}
+# What an English opening leaves for the classifier to choose from. The first that fits holds.
+OPENINGS = {
+    r"when\b(?!.*\b(?:me|us)\b)|(?:for )?how long|at what (?:time|point|moment)": ("when",),
+    r"how (?:many (?:\w+ )?times|often)": ("times",),
+    r"how many": ("count", "times", "said"),
+    r"how much(?! time)": ("fact", "said", "written"),
+    r"(?:which|what) (?:way|direction)": ("direction",),
+    r"what colou?r": ("look",),
+    r"(?:who|whose|why)\b": ("look", "fact", "said", "order"),
+    rf"(?:{FINDING})\b(?!.*\b(?:slides|what|how)\b)": ("when", "unusual"),
+}
+RANKED = r"\b(?:first|last|earlier|later|sooner|before|after)\b"
 
 
-def draft(question: str, span: Span | None = None) -> Contract:
+def possible_kinds(question: str) -> tuple[str, ...]:
+    """Empty where the opening says nothing."""
+    if found := WAITING.match(question):
+        past = any(part == "VBD" for _, part in tagged(question[found.end() :]))
+        return ("when", "exists") if past else ("wait", "when")[: 1 + ("when" in found[0])]
+    asked = direct(split_setting(question)[1])
+    if not is_yes_or_no(asked):
+        return next((kinds for start, kinds in OPENINGS.items() if re.match(start, asked)), ())
+    if re.search(r"\bor\b", asked):
+        return "exists", "said", "look", "direction", "order", "times", "count"
+    cues = {"said": rf"\b(?:{TALKING})\b", "order": RANKED, "unusual": r"thing\b(?! (?:mov|chang))"}
+    return "exists", *(kind for kind, cue in cues.items() if re.search(cue, asked))
+
+
+def draft(question: str, read_as: str, span: Span | None = None) -> Contract:
     """`span` is the range that the question named, whose words are no longer in it."""
-    setting, asked = split_setting(re.sub(r"\([^)]*\)", "", question))
-    asked = re.sub(POLITE, "", re.sub(SO_FAR, "so far", asked.strip(" ?.!,").lower()))
-    scope = "past" if span else _scope(asked, placed=bool(setting))
-    asked = " ".join(re.sub(f"{NOW}|{WAITING.pattern}", "", asked).split())
-    kind = next((kind for kind, pattern in KINDS if re.search(pattern, asked)), "look")
-    if scope == "future":
-        kind = "when"
-    elif kind == "summary" and (scope == "now" or (span and span.end - span.start < 10)):
+    waits = read_as == "wait" and not span
+    setting, asked = split_setting(WAITING.sub("when ", question) if waits else question)
+    asked = direct(asked)
+    scope = "future" if waits else "past" if span else _scope(asked, placed=bool(setting))
+    asked = " ".join(re.sub(NOW, "", asked).split())
+    kind: EvidenceKind = EVIDENCE.get(read_as, read_as)  # type: ignore[arg-type]
+    if kind == "look" and re.search(rf"\b(?:do|does|did) \w+ (?:{SPEAKING})\b", asked):
+        kind, read_as = "said", "said"
+    if kind == "summary" and (scope == "now" or (span and span.end - span.start < 10)):
         kind = "look"
     main, relation, anchor = _anchored(asked) if kind not in ("order", "said") else (asked, "", "")
     over_time = is_about_coming_and_going(asked) or re.search(ACCUMULATING, asked)
     scans = kind in SCANNING or (kind == "count" and over_time)
     strategy: Strategy = "scan" if scans else "overview" if kind == "summary" else "search"
-    # The grammar is English, and would find a subject to miss in any other language too.
-    has_subject = kind not in ("said", "summary", "order") and is_english(asked)
+    has_subject = read_as not in ("said", "summary", "order", "unusual")
+    target = UNUSUAL if read_as == "unusual" else target_of(main)
     return Contract(
-        target=target_of(main) or anchor or setting or asked or question,
+        question=asked,
+        target=target or anchor or setting or asked or question,
         setting=setting,
-        subject=subject_of(main) if has_subject else "",
+        subject=subject_of(re.sub(rf"^(?:{FINDING}) ", "", main)) if has_subject else "",
         kind=kind,
         scope=scope,
         strategy="newest" if scope == "now" else strategy,
@@ -109,6 +109,7 @@ def draft(question: str, span: Span | None = None) -> Contract:
         relation=RELATIONS.get(relation, "none"),
         anchor=anchor,
         ordinal=ordinal_of(asked),
+        doubt=_doubt(kind, asked),
     )
 
 
@@ -118,17 +119,25 @@ def words_spoken(target: str) -> str | None:
     return target[verb.end() :].strip() if verb else None
 
 
+def _doubt(kind: str, asked: str) -> str:
+    if kind in (*SCANNING, "count") and not terms(re.sub(SOMEONE, "person", asked)):
+        return "I could not tell what the question is about."
+    if kind == "exists" and re.search(QUANTIFIED, asked):
+        return "I can tell whether it is there, but a count needs “how many”."
+    return ""
+
+
 def _scope(asked: str, placed: bool) -> Scope:
-    if WAITING.search(asked):
-        return "future"
     if placed and not re.search(NOW, asked):
         return "past"
-    ongoing = re.search(r"^what(?:'?s| is| are| am)\b.*\b(?:doing|happening|going on)$", asked)
+    ongoing = re.search(r"^what (?:is|are|am)\b.*\b(?:doing|happening|going on)$", asked)
     return "now" if re.search(NOW, asked) or ongoing else "past"
 
 
 def _anchored(asked: str) -> tuple[str, str, str]:
     """Split "who came in after the dog left" into its main part, "after", and the event."""
+    if re.match(rf"(?:{FINDING})(?: the \w+)? when ", asked):
+        return asked, "", ""
     found = re.search(rf"(?: (?:right|just|immediately))? ({'|'.join(RELATIONS)}) (.+)", asked)
     if found := found or re.match(r"(before|after|while) ([^,]+),", asked):
         main = asked[: found.start()] + asked[found.end() :]

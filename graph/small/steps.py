@@ -2,13 +2,16 @@
 
 import numpy as np
 
-from backglance.graph.choices import refusing
+from backglance.graph.choices import match, refusing
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
+from backglance.graph.nodes.verify import is_unwatched
 from backglance.graph.small.answer_prompt import read_briefly
 from backglance.graph.small.narrowing import PRESENT, narrow
-from backglance.graph.small.options import read_and_weigh
+from backglance.graph.small.options import WORDED, read_and_weigh
+from backglance.graph.small.planner import read_part
 from backglance.graph.small.solvers import solver_for
+from backglance.graph.small.solvers.looking import describe
 from backglance.graph.small.solvers.things import from_tracks
 from backglance.graph.state import Finding, Need, State, contract_of, has_attempted
 from backglance.memory.evidence import Evidence, dedupe, frame, from_record
@@ -19,6 +22,7 @@ from backglance.memory.scans.moments import moments
 from backglance.prompts import render
 
 FRAMES, LINES = 3, 3
+LARGER_MODEL = "A larger model may be able to tell: set BACKGLANCE_BASE_URL to a model server."
 
 
 def opening(context: NodeContext, contract: Contract) -> State:
@@ -50,41 +54,89 @@ def needs(context: NodeContext, state: State) -> list[Need]:
 
 
 def solve(context: NodeContext, state: State) -> State:
-    contract = contract_of(state)
-    solver = solver_for(context, contract)
-    assert solver, "`needs` asks for a finding only where there is a solver."
-    finding = from_tracks(context, contract) or solver(
-        context, contract, state["scene"] or context.reader.view.span
-    )
+    finding = _solved(context, contract_of(state), state["scene"] or context.reader.view.span)
     return {"finding": finding, "evidence": dedupe(finding.evidence, state["evidence"])}
 
 
 def conclude(context: NodeContext, state: State) -> Finding:
-    """A no and an exact count need a scan of the whole range, without gaps."""
-    contract, finding = contract_of(state), _read(context, state)
+    """The first part's answer, then each further part's. The whole is as firm as the weakest."""
+    contract = contract_of(state)
+    found = _stated(context, contract, _read(context, state))
+    for question in contract.further:
+        contract = read_part(context, question, contract)
+        more = _further(context, state, contract)
+        statuses = {found.status, more.status}
+        found = Finding(
+            text=f"{found.text}\n{more.text}",
+            status=next((s for s in ("unsure", "answered") if s in statuses), found.status),
+            evidence=found.evidence + more.evidence,
+            count=more.count if found.count is None else found.count,
+            notes=list(dict.fromkeys(found.notes + more.notes)),
+        )
+    return found
+
+
+def _further(context: NodeContext, state: State, contract: Contract) -> Finding:
+    if is_unwatched(context, contract):
+        return Finding(text="I was not watching then.", status="unsure")
+    part = state | opening(context, contract) | {"contract": contract, "finding": None}
+    if solver_for(context, contract):
+        part |= solve(context, part)
+    return _stated(context, contract, _read(context, part))
+
+
+def _solved(context: NodeContext, contract: Contract, scene: Span) -> Finding:
+    solver = solver_for(context, contract)
+    assert solver, "`needs` asks for a finding only where there is a solver."
+    return from_tracks(context, contract) or solver(context, contract, scene)
+
+
+def _stated(context: NodeContext, contract: Contract, finding: Finding) -> Finding:
+    """With its status. A no and an exact count need a scan of the whole range, without gaps."""
     gaps = context.reader.view.unseen(context.asked_span(contract))
     whole = context.method.scans and not (
         contract.partly_recorded or gaps or context.reader.missing
     )
-    changes: dict[str, object] = {}
-    if finding.status == "not_found" and not whole:
-        changes = {"status": "unsure", "text": f"I could not look everywhere. {finding.text}"}
-    elif finding.count and finding.status == "answered" and not whole:
-        changes = {"text": f"At least {finding.count}; I could not look everywhere. {finding.text}"}
-    elif not finding.text.strip(" ."):
-        changes = {"status": "unsure", "text": "I could not tell."}
-    shown = [piece for piece in finding.evidence if piece in context.shown]
-    return finding.model_copy(update=changes | {"evidence": shown})
+    text, status, scores, notes = finding.text, finding.status, finding.scores, finding.notes
+    if options := context.request.options:  # Before any doubt is put into the words.
+        scores = scores or match(context.models, text, status, finding.count, options).tolist()
+    if not text.strip(" ."):
+        text, status = "I could not tell.", "unsure"
+    elif status == "not_found" and not whole:
+        text, status = f"I could not look everywhere. {text}", "unsure"
+    elif status != "unsure" and (finding.guess or contract.doubt):
+        text, status = f"I am not sure, so please check. My best guess: {text}", "unsure"
+    elif finding.count and status == "answered" and not whole:
+        text = f"At least {finding.count}; I could not look everywhere. {text}"
+    if contract.translated:
+        notes = [f"I read the question as “{contract.question}”.", *notes]
+    if status == "unsure" and (finding.guess or contract.doubt or (whole and not finding.notes)):
+        notes = [*notes, LARGER_MODEL]
+    return Finding(
+        text=f"{contract.doubt} {text}".strip(),
+        status=status,
+        evidence=[piece for piece in finding.evidence if piece in context.shown],
+        count=finding.count,
+        scores=scores,
+        notes=notes,
+    )
 
 
 def _read(context: NodeContext, state: State) -> Finding:
     contract, finding, scene = contract_of(state), state["finding"], state["scene"]
-    options = context.request.options
+    options, evidence = context.request.options, state["evidence"]
     if scene is None:
         outline = render("outline", lines=state["outline"]) if state["outline"] else ""
-        return read_briefly(context, contract, state["evidence"], options, outline)
+        reading = read_briefly(context, contract, evidence, options, outline)
+        return reading.model_copy(update={"guess": True})
     if not finding or not finding.text:
-        return read_and_weigh(context, contract, scene, state["evidence"])
+        if options or contract.kind in WORDED:
+            reading = read_and_weigh(context, contract, scene, evidence)
+        else:
+            reading = describe(context, contract, [piece for piece in evidence if piece.is_picture])
+        return reading.model_copy(
+            update={"guess": reading.guess or bool(finding and finding.guess)}
+        )
     if finding.status != "answered" and options and refusing(context.models, options).max() <= 0:
         # No option says "none", and a choice is still owed: the best guess from what was seen.
         guess = read_briefly(context, contract, dedupe(context.shown), options)

@@ -19,6 +19,7 @@ LIKE_A_PERSON = 0.4
 PAUSE = 2.5  # Seconds of stillness that end a movement.
 RIVAL = 3.5  # A scene whose best frame is further under the best of all does not show the thing.
 MENTION = 0.75
+MOST_COMPARED = 5000
 
 T = TypeVar("T")
 
@@ -102,6 +103,24 @@ def movements(reader: MemoryReader, span: Span) -> list[Occurrence]:
         whole = Span(float(frames.start[run[0]]), float(frames.start[run[-1]]))
         found.append(Occurrence(whole, middle.start, float(len(run)), tiny_change(middle)))
     return found
+
+
+def departures(reader: MemoryReader, span: Span) -> list[Occurrence]:
+    """The stretches that look least like the range's usual picture, the least like it first."""
+    frames = reader.view["frames"]
+    if len(places := frames.within(span)) < 2:
+        return []
+    places = places[:: -(-len(places) // MOST_COMPARED)]
+    starts = np.maximum(frames.start[places], span.start)
+    ends, vectors = np.append(starts[1:], span.end), frames.vectors(places)
+    unlike = 1 - vectors @ np.average(vectors, axis=0, weights=ends - starts + 1e-3)
+    high = unlike >= (unlike.max() + unlike.min()) / 2
+    found = []
+    for first, after in np.flatnonzero(np.diff(high, prepend=False, append=False)).reshape(-1, 2):
+        best = first + int(unlike[first:after].argmax())
+        whole = Span(float(starts[first]), float(ends[after - 1]))
+        found.append(Occurrence(whole, float(starts[best]), float(unlike[first:after].sum())))
+    return sorted(found, key=lambda one: -one.score)[:3]
 
 
 def role_to_person(reader: MemoryReader, thing: str) -> str:

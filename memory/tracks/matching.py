@@ -19,7 +19,7 @@ _CARS = ("car", "truck")
 # Other words for a label, which ask nothing more of the thing...
 _SYNONYMS = {
     ("person",): "people someone somebody anyone anybody nobody who visitor guest pedestrian "
-    "customer intruder stranger human",
+    "customer intruder stranger human ppl",
     GROUPS["vehicle"]: "vehicle",
     GROUPS["animal"]: "animal pet",
     GROUPS["object"]: "object item",
@@ -32,7 +32,7 @@ _SYNONYMS = {
 }
 # ...and narrower ones, which its crop must bear out.
 _NARROWER = {
-    ("person",): "man men woman women child children boy girl kid",
+    ("person",): "man men woman women child children boy girl kid guy lady",
     _CARS: "van pickup taxi suv",
 }
 _GO = r"(?:go\w*|went|c[oa]m\w*|walk\w*|dr[io]v\w*|r[ua]n\w*|step\w*)"
@@ -51,9 +51,9 @@ _AT = r"on|in|at|near|by|beside|inside|into|onto|from|to|through"
 _INTO = r"(?:enter|leav|exit|approach|cross|pass|visit)\w*|left"
 _VERB = r"(?:\w+(?:s|ed|ing)|left)\b"
 _PLACE = rf"\b(?:({_AT})|{_INTO})( (?:the|my|our) ([\w-]+(?: (?!{_VERB})[\w-]+)?))"
-_NOT = r"(?<!\bor )\b(?:no|not|never|nobody|nothing|empty)\b|n['’]t\b"
+NEGATION = r"(?<!\bor )\b(?:no|not|never|none|nobody|nothing|empty)\b|n['’]t\b"
 # "How long did it stay" and "which way did it move" ask nothing more of the thing.
-_ASKED_VERB = r"\bhow long\b(.*?)(?:\bstay\w*|$)|\b(?:way|direction)\b(.*)\bmov\w*"
+_ASKED_VERB = r"\bhow long\b(.*?)(?:\b(?:stay|hang|remain)\w*|$)|\b(?:way|direction)\b(.*)\bmov\w*"
 _GARMENT = r"jacket|coat|shirt|dress|top|hat|cap"
 _CLOTHES = rf"\b(?:wearing|in|with) (?!the\b)(?:an? )?[\w-]+(?: (?:{_GARMENT}))?"
 # Words that say nothing of a thing, or that the question's kind has used up.
@@ -63,7 +63,7 @@ _EMPTY = frozenset(
         "visible present detected shown spotted still time times first second third "
         "fourth fifth last next way direction go get got total far different now no not ever "
         "near beside inside through empty busiest busy crowded most tell show find list colour "
-        "color new half quarter happen yes"
+        "color new half quarter happen yes around here same once again end start"
     )
 )
 OTHER_LOOK = 1.0  # Logits by which a crop may fit its description worse than its bare label.
@@ -97,7 +97,7 @@ def read_sought(text: str, zones: Sequence[Zone]) -> Sought:
         found, rest = _take(rf"\b(?:the )?{re.escape(named.name.lower())}\b", text)
         if found and not named.ignore and not zone:
             zone, text = named, rest
-    negated, text = bool(re.search(_NOT, text)), re.sub(_ASKED_VERB, r"\1\2", text)
+    negated, text = bool(re.search(NEGATION, text)), re.sub(_ASKED_VERB, r"\1\2", text)
     text = re.sub(r"\w+n['’]t\b|\bnever\b", " ", text)
     place, text = _take_place(text)  # First, since "the exit" and "the bus stop" are no events.
     passing, text = _take(rf"\b(?:{_PASSING})\b", text)

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from backglance.memory.evidence import Evidence
 from backglance.memory.records import Span
+from backglance.memory.tracks.labels import GROUP_OF
 from backglance.memory.view import View
 from backglance.memory.zones import Zone, is_masked
 from backglance.models.tracker import Sightings, direction_of
@@ -71,6 +72,10 @@ class Track(BaseModel):
     @property
     def name(self) -> str:
         return f"{self.portrait.colour if self.portrait else ''} {self.label}".strip()
+
+    def does(self, kind: EventKind) -> str:
+        carried = kind == "stopped" and GROUP_OF.get(self.label) == "object"
+        return "is put down" if carried else VERBS[kind]
 
     def times(self, kind: EventKind) -> list[float]:
         return [event.time for event in self.events if event.kind == kind]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from backglance.memory.evidence import Evidence
 from backglance.memory.records import Span
-from backglance.memory.tracks.reading import VERBS, Track, TrackEvent
+from backglance.memory.tracks.reading import Track, TrackEvent
 
 SOON = 10.0  # Seconds within which two events of one thing are told together.
 MOMENT = 2.0
@@ -27,7 +27,9 @@ def happenings(tracks: list[Track], span: Span) -> list[Happening]:
                 groups.append([event])
         for number, group in enumerate(groups):
             article = "The" if number else "An" if track.name[0] in "aeiou" else "A"
-            text = f"{article} {track.name} {' and '.join(VERBS[event.kind] for event in group)}."
+            text = (
+                f"{article} {track.name} {' and '.join(track.does(event.kind) for event in group)}."
+            )
             stretch = Span(moment_of(track, group[0]).start, moment_of(track, group[-1]).end)
             found.append(Happening(group[0].time, text, track.picture(stretch)))
     return sorted(found, key=lambda one: one.time)

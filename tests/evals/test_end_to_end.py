@@ -56,3 +56,21 @@ def test_only_methods_that_see_the_evidence_get_it_right(requests, evaluate, tmp
     assert [methods[name]["overall"] for name in ("uniform", "recent", "blind")] == [100, 50, 0]
     watching = [methods[name]["cost"]["watch_calls_per_minute"] > 0 for name in METHODS]
     assert watching == [True, False, False, False]
+
+
+def test_open_questions_are_scored_and_firm_answers_counted(requests, evaluate, tmp_path):
+    write_video(tmp_path / "v.mp4", lambda t: scene(*["blue"] * (4 <= t < 8)), seconds=12, fps=2)
+    cases = [
+        ("When does the blue square appear?", {"cites": [[4, 8]], "has": ["0:04"]}),
+        ("When does the blue square appear?", {"cites": [[10, 12]]}),
+        ("Is there a yellow box?", {"no": True}),
+        ("qzxwv", {"has": ["."]}),
+    ]
+    rows = [
+        {"id": number, "video": "v.mp4", "question": question, "expected": expected}
+        for number, (question, expected) in enumerate(cases)
+    ]
+    path = benchmarks.write_lines(tmp_path / "questions.jsonl", rows)
+    row = evaluate("custom", path, profile="small")["methods"]["backglance"]
+    counts = {name: (one["correct"], one["total"]) for name, one in row["trust"].items() if one}
+    assert (row["correct"], counts) == (2, {"firm": (3, 4), "firm_right": (2, 3)})

@@ -2,15 +2,17 @@ import pytest
 
 from backglance.graph.amounts import span_in
 from backglance.graph.choices import letter, match, quoted_share
-from backglance.graph.small import rules
+from backglance.graph.small.planner import understand
 from backglance.memory.records import Span
 from support.fakes import fake_models
 from support.questions import named_in
 
+MODELS = fake_models()
+
 
 def draft(question):
     named, rest = named_in(question)
-    return rules.draft(rest, named and named.span)
+    return understand(MODELS, rest, named and named.span)
 
 
 @pytest.mark.parametrize(
@@ -35,6 +37,12 @@ def draft(question):
         ("could you tell me how many chairs there are", "count"),
         ("Watch closely.\nWhen did it rain?\nAnswer now.", "when"),
         ("门口的人穿什么", "look"),
+        ("How many speakers are on the stage?", "count"),
+        ("Who holds the heart balloon?", "look"),
+        ("Do you know who took the parcel?", "look"),
+        ("Can you see what colour the first car is?", "look"),
+        ("Did a car arrive or not?", "exists"),
+        ("Was sagt die Frau über den Preis?", "said"),
     ],
 )
 def test_the_kind_follows_from_the_grammar(question, kind):
@@ -79,7 +87,10 @@ def test_code_resolves_times(question, span):
         ("did anyone ride a camel", "camel"),
         ("how many times does someone come in", "person"),
         ("what is on the screen now", ""),
-        ("¿de qué color es el coche?", ""),
+        ("does the white van drive away", "white van"),
+        ("how many people are on the grass", "people"),
+        ("are there cars parked out front", "cars"),
+        ("where does he put them", ""),
     ],
 )
 def test_the_subject_is_the_thing_that_may_be_missing(question, subject):
@@ -93,6 +104,7 @@ def test_setting_anchor_and_ordinal_are_parted_from_the_target():
     assert draft("what is on the shelf in the garage clip").setting == "garage clip"
     assert draft("what is on the shelf in this video").setting == ""
     assert draft("when did the dog bark the second time").ordinal == 2
+    assert draft("when did anyone go to the second floor").ordinal == 0
 
 
 @pytest.mark.parametrize(
@@ -102,6 +114,7 @@ def test_setting_anchor_and_ordinal_are_parted_from_the_target():
         ("who is there now", "now"),
         ("how many came up to now", "past"),
         ("tell me when it rains", "future"),
+        ("Tell me when the van arrived", "past"),
     ],
 )
 def test_scope(question, scope):

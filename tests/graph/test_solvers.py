@@ -30,7 +30,7 @@ def cited(answer):
 
 def test_when_gives_the_span(video):
     answer = video.ask("when does the blue square appear")
-    assert (answer.text, cited(answer)) == ("At 0:28 to 0:32.", [(28, 32)])
+    assert (answer.text, cited(answer)) == ("That is from 0:28 to 0:32.", [(28, 32)])
 
 
 def test_when_chooses_among_offered_times(video):
@@ -122,7 +122,7 @@ def test_repetitions_of_a_movement_are_counted(tmp_path, repeats, period):
     )
 
 
-@pytest.mark.parametrize(("way", "start"), [("From the top", 0), ("From the bottom", 1)])
+@pytest.mark.parametrize(("way", "start"), [("It goes down", 0), ("It goes up", 1)])
 def test_direction_comes_from_the_track(tmp_path, way, start):
     path = write_video(
         tmp_path / "a.mp4", lambda time: scene("red", slide=abs(start - time / 4)), 4
@@ -153,11 +153,12 @@ def test_each_tool_that_the_trace_names_was_invoked(video, monkeypatch):
     assert named == invoked and {"list_occurrences", "detect", "track", "read_text"} == set(named)
 
 
-def test_a_small_models_words_are_kept_whole(visits):
+def test_a_small_models_words_are_kept_whole_but_are_not_firm(visits):
     text = "Prof. Lee flips it after 3 minutes."
     reply = replying(text=lambda request: None if request.body.get("logprobs") else text)
     video = library(reply, "small").open(visits)
-    assert video.ask("why is the red square there", quick=True).text == text
+    answer = video.ask("why is the red square there", quick=True)
+    assert text.rstrip(".") in answer.text and answer.status == "unsure"
 
 
 @pytest.fixture(scope="module")

@@ -61,6 +61,9 @@ class Pictures:
     def logits(self, cosines):
         return np.asarray(cosines, np.float32) * 20 - 12
 
+    def words(self):
+        return [*COLOURS, "square"]
+
     def _vectors(self, named, nothing):
         rows = [[c in own for c in COLOURS] + ([0, 0] if own else nothing) for own in named]
         return _unit(rows, len(COLOURS) + 2)
@@ -111,13 +114,18 @@ class Reranker:
 
 
 class Detector:
+    def likeliest(self, image, name):
+        found = self.detect(image, [name])
+        return (found[0].box, 3.0) if found else ((0.0, 0.0, 1.0, 1.0), -3.0)
+
     def detect_where(self, image, names, where):
         return []  # A square is no kind of thing that is tracked.
 
     def detect(self, image, names):
         found = []
         for name in names:
-            for colour in (c for c in colours_in(image) if c in name or "square" in name):
+            meant = [c for c in COLOURS if c in name] or ("square" in name) * list(COLOURS)
+            for colour in (c for c in colours_in(image) if c in meant):
                 ys, xs = np.nonzero(_mask(image, colour))
                 height, width = image.shape[:2]
                 box = (xs.min() / width, ys.min() / height, xs.max() / width, ys.max() / height)

@@ -13,4 +13,4 @@ def named_in(question, source=None, now=0.0):
     request = Request.model_construct(
         question=question, at=source.duration, since=0.0, now=now, live=source.live
     )
-    return named_range(request, source)
+    return named_range(question, request, source)

@@ -37,7 +37,7 @@ def write_yard(path, seconds=50, **more):
     return write_video(path, lambda time: draw(time, **more), seconds, fps=6)
 
 
-class Naming:
+class Naming(Detector):
     looks = 0
 
     def detect(self, image, names):

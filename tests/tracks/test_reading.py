@@ -22,27 +22,41 @@ PORCH, ROAD = [(0.2, 0.6), (0.6, 1.0)], [(0, 0), (1, 0.35)]
 @pytest.mark.parametrize(
     ("question", "text"),
     [
-        ("When did the car arrive?", "At 0:12."),
-        ("when did the second person leave", "At 0:32."),
-        ("How long did the second visitor stay?", "About 12 seconds (0:20 to 0:32)."),
-        ("How many people came in?", "3: at 0:03, 0:20, 0:40."),
-        ("how many people passed after 0:15", "2: at 0:20, 0:40."),
+        ("When did the car arrive?", "The green car comes into view at 0:12."),
+        ("when did the second person leave", "The person leaves at 0:32."),
+        ("How long did the second visitor stay?", "About 12 seconds, from 0:20 to 0:32."),
+        ("How many people came in?", "I count 3, at 0:03, 0:20 and 0:40."),
+        ("how many people passed after 0:15", "I count 2, at 0:20 and 0:40."),
         ("Who arrived last?", "The person that comes into view at 0:40."),
-        ("When is nobody there?", "At 0:00 to 0:03, 0:08 to 0:20, 0:32 to 0:40, 0:45 to 0:50."),
-        ("When is it busiest?", "At 0:26 to 0:32, 0:40 to 0:45, with 3 in view."),
+        (
+            "When is nobody there?",
+            "There is none in view from 0:00 to 0:03, from 0:08 to 0:20, from 0:32 to 0:40 "
+            "and from 0:45 to 0:50.",
+        ),
+        (
+            "When is it busiest?",
+            "The most in view at once is 3, from 0:26 to 0:32 and from 0:40 to 0:45.",
+        ),
+        (
+            "Did the car come before the bag?",
+            "Yes. The order is the green car at 0:12, then the bag at 0:26.",
+        ),
         ("Did the car leave?", "No. It has been there since 0:12."),
         ("Is the car still there?", "Yes. It has been there since 0:12."),
         ("Was a person still there at 0:25?", "Yes. It was there from 0:20 to 0:32."),
         ("Is the first person still there?", "No. It left at 0:08."),
-        ("How many people did not stop?", "2: at 0:03, 0:40."),
-        ("When is the car not there?", "At 0:00 to 0:12."),
-        ("Was a bag left?", "Yes. At 0:26."),
-        ("How long was the second person stopped?", "About 7 seconds (0:24 to 0:30)."),
-        ("Which way did the car move?", "From right to left. See 0:12 to 0:50."),
-        ("Which way did the last person go?", "From right to left. See 0:40 to 0:45."),
+        ("How many people did not stop?", "I count 2, at 0:03 and 0:40."),
+        ("When is the car not there?", "There is none in view from 0:00 to 0:12."),
+        ("Was a bag left?", "Yes. The bag is put down at 0:26."),
+        ("How long was the second person stopped?", "About 7 seconds, from 0:24 to 0:30."),
+        ("Which way did the car move?", "It goes from right to left, seen from 0:12 to 0:50."),
+        (
+            "Which way did the last person go?",
+            "It goes from right to left, seen from 0:40 to 0:45.",
+        ),
         (
             "which came first, the bag or the car?",
-            "The car. In order: the car (0:12), then the bag (0:26).",
+            "The car. The order is the green car at 0:12, then the bag at 0:26.",
         ),
     ],
 )
@@ -133,7 +147,7 @@ def test_a_zone_narrows_questions_and_a_place_without_one_is_not_dropped(video):
     assert unzoned.status == "unsure" and "No zone is named “porch”" in unzoned.notes[0]
     video.set_zone("Porch", PORCH)
     zoned = video.ask(question, quick=True)
-    assert (zoned.text, zoned.status) == ("1: at 0:22.", "answered")
+    assert (zoned.text, zoned.status) == ("I count 1, at 0:22.", "answered")
 
 
 def test_a_mask_hides_what_is_in_it_until_it_is_removed(video):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from backglance.errors import ModelError, ModelUnavailableError
+from backglance.memory.captions import QUOTED
 from backglance.memory.entities import entity_records, names_in
 from backglance.memory.novelty import BACKGROUND, is_change
 from backglance.memory.recent import evenly, reservoir
@@ -55,7 +56,7 @@ def _page_title(run: WatchRun, view: View, span: Span) -> str:
     screen = view["screen_text"]
     shown = [] if run.config.structured else screen.records(screen.within(span))
     titles = [one.data["title"] for one in shown if one.data.get("page") and one.start < span.end]
-    return f"On screen: {titles[-1]}" if titles else ""
+    return QUOTED + titles[-1] if titles else ""
 
 
 def summarise(run: WatchRun, episode: Record, notes: Sequence[Record]) -> list[Record]:

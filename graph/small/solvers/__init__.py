@@ -3,11 +3,15 @@
 A small model cannot tell time, order, count or absence, so these decide for it.
 """
 
+import re
+
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
+from backglance.graph.small.options import WORDED
 from backglance.graph.small.solvers.counting import count_things, count_times
 from backglance.graph.small.solvers.direction import direction
-from backglance.graph.small.solvers.looking import exists, look
+from backglance.graph.small.solvers.existence import exists
+from backglance.graph.small.solvers.looking import look
 from backglance.graph.small.solvers.ordering import order
 from backglance.graph.small.solvers.quoting import said, written
 from backglance.graph.small.solvers.summary import summary
@@ -15,7 +19,13 @@ from backglance.graph.small.solvers.talks import Solver, is_about_speech, words_
 from backglance.graph.small.solvers.timing import when
 from backglance.graph.state import Finding
 from backglance.memory.records import Span
+from backglance.memory.tracks.matching import NEGATION
 
+LACKING = r"\b(?:without|missing|gone|absent|(?:free|clear) of)\b"
+SOUNDS = (
+    r"\b(?:sounds?|noises?|music|audio|loud|hear|heard|rang|bangs?|(?:ring|sing)ing|ring$"
+    r"|(?:bark|honk|beep|scream|shout|knock(?! over| down))(?:s|ed|ing)?|sirens?|alarms?)\b"
+)
 SOLVERS: dict[str, Solver] = {
     "when": when,
     "order": order,
@@ -36,7 +46,23 @@ def solver_for(context: NodeContext, contract: Contract) -> Solver | None:
     if not context.reader.view["frames"]:
         heard = not context.reader.source.has_picture or is_about_speech(context, contract)
         return words_first(said if heard else _unseen)
-    return None if context.watched.gone else words_first(SOLVERS[contract.kind])
+    return None if context.watched.gone else words_first(_from_pictures)
+
+
+def _from_pictures(context: NodeContext, contract: Contract, scene: Span) -> Finding:
+    finding = SOLVERS[contract.kind](context, contract, scene)
+    if contract.kind not in WORDED and finding.text and re.search(SOUNDS, contract.question):
+        text = "I could not tell, since speech is the only sound that I listen for."
+        return Finding(text=text, status="unsure", evidence=finding.evidence[:3])
+    if (
+        contract.kind in WORDED
+        or context.request.options
+        or not re.search(f"{NEGATION}|{LACKING}", contract.question)
+    ):
+        return finding
+    # The picture models read past a "not", and would answer the opposite question.
+    text = "I could not tell, since I can only look for what is there."
+    return Finding(text=text, status="unsure", evidence=finding.evidence[:3])
 
 
 def _unseen(context: NodeContext, contract: Contract, scene: Span) -> Finding:

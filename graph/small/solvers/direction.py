@@ -4,27 +4,30 @@ import numpy as np
 
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
-from backglance.graph.small.beliefs import look_at
-from backglance.graph.small.solvers.looking import look
-from backglance.graph.small.solvers.things import WAYS
+from backglance.graph.small.solvers.looking import best_frames
+from backglance.graph.small.solvers.presence import none_found, subject_verdict
+from backglance.graph.small.solvers.things import heading
 from backglance.graph.small.solvers.timing import list_occurrences
+from backglance.graph.small.witnesses import look_at
 from backglance.graph.state import Finding
 from backglance.memory.records import Span
 from backglance.memory.scans.occurrences import photo_of, pick
+from backglance.memory.tracks.reading import untracked
 from backglance.tools.track import sighting
-from backglance.video.clock import times_of
 from backglance.video.images import crop
 
 EITHER_SIDE = 1.2
 
 
 def direction(context: NodeContext, contract: Contract, scene: Span) -> Finding:
+    if contract.subject and subject_verdict(context, contract, scene).absent:
+        return none_found(contract.subject, context, contract, scene)
     found = pick(
         list_occurrences(context, photo_of(context.reader, contract.subject), scene),
         contract.ordinal,
     )
     if found is None or not contract.subject or "track" not in context.method.tools:
-        return look(context, contract, scene)
+        return _lost(context, contract, scene)
     reader, middle = (
         context.reader,
         float(np.clip(found.span.middle, found.peak - 2, found.peak + 2)),
@@ -33,7 +36,7 @@ def direction(context: NodeContext, contract: Contract, scene: Span) -> Finding:
     tracked = context.call("investigate", "track", start=start, end=end, name=contract.subject)
     paths = [one for one in tracked.items if len(one.path) > 2]
     if not paths:
-        return look(context, contract, scene)
+        return _lost(context, contract, scene)
     # A detector finds cars better than it tells which one is red.
     seen = [sighting(path) for path in paths]
     crops = [
@@ -42,7 +45,16 @@ def direction(context: NodeContext, contract: Contract, scene: Span) -> Finding:
     pictures = reader.models.image_embedder
     best = int(np.argmax(pictures.images(crops) @ pictures.texts([contract.subject])[0]))
     look_at(context, contract.subject, [seen[best]])
-    way = WAYS.get(paths[best].direction, paths[best].direction).capitalize()
-    return Finding(
-        text=f"{way}. See {times_of(seen[best].start, seen[best].end)}.", evidence=[seen[best]]
-    )
+    # Where the camera moves too, a way across the picture may not be the thing's own.
+    guess = bool(untracked(reader.view, seen[best].span)) or paths[best].direction == "still"
+    text = heading(paths[best].direction, seen[best].span)
+    return Finding(text=text, evidence=[seen[best]], guess=guess)
+
+
+def _lost(context: NodeContext, contract: Contract, scene: Span) -> Finding:
+    """One frame does not show a way, so the model is not asked."""
+    frames = best_frames(context, contract, scene)
+    if context.request.options:
+        return Finding(evidence=frames, guess=True)
+    context.shown += frames
+    return Finding(text="I could not follow it.", status="unsure", evidence=frames)

@@ -1,71 +1,90 @@
-"""What something looks like, or whether it is so: the exact moment, a zoom, and nothing else."""
+"""What something looks like: the thing is checked first, and the answer afterwards."""
 
 import re
 
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
-from backglance.graph.small.beliefs import belief, log_odds
-from backglance.graph.small.solvers.presence import (
-    SUBJECT_WEIGHT,
-    TARGET_LEVEL,
-    is_there,
-    none_found,
-)
-from backglance.graph.small.solvers.timing import means_any_movement, when
+from backglance.graph.small.answer_prompt import read_briefly
+from backglance.graph.small.solvers.presence import CLEAR, doubted, none_found, subject_verdict
+from backglance.graph.small.witnesses import weigh
 from backglance.graph.state import Finding
 from backglance.memory.evidence import Evidence, frame
 from backglance.memory.records import Span
-from backglance.memory.scans.moments import FITS, moments, picture_logits
+from backglance.memory.scans.moments import FITS, moments
 from backglance.memory.scans.occurrences import occurrences, photo_of, pick
+from backglance.memory.scans.sightings import sight
+from backglance.memory.words import terms
 from backglance.models.boxes import area
 from backglance.tools.base import to_region
-from backglance.video.clock import times_of
+from backglance.video.clock import clock
 
 DETECTED = 0.2
+NEAR = 0.5  # Logits within which two colours fit alike.
 SMALL = 0.1  # The share of the picture under which a thing is worth a zoom.
 OF_ITSELF = r"\b(?:colou?r|wear\w*|kind of|type of|brand|holding|carrying|look like)\b"
+COLOURS = "black white grey brown red orange yellow green blue purple pink".split()  # noqa: SIM905
+KINDRED = {"gray": "grey", "silver": "grey", "beige": "brown", "teal": "green", "gold": "yellow"}
 
 
 def look(context: NodeContext, contract: Contract, scene: Span) -> Finding:
     frames = best_frames(context, contract, scene)
-    if not contract.subject:
+    # "What sport is this" takes nothing for granted.
+    if not contract.subject or re.match(rf"wh\w+ {re.escape(contract.subject)}", contract.question):
         return Finding(evidence=frames)
-    there = is_there(context, contract.subject, contract.target, scene, frames[:2])
+    verdict = subject_verdict(context, contract, scene)
+    if verdict.absent:
+        return none_found(contract.subject, context, contract, scene)
+    if verdict.odds < 0 and not context.request.options:
+        return doubted(contract.subject, verdict)
     # A zoom helps with the thing itself, and hides what it does and where it is.
-    if there and not re.search(OF_ITSELF, context.request.question.lower()):
-        return Finding(evidence=frames)
-    boxed = _detected(context, contract.subject, frames[0])
-    if boxed is None:
-        return (
-            Finding(evidence=frames)
-            if there
-            else none_found(contract.subject, context, contract, scene)
-        )
-    if "zoom" in context.method.tools and len(boxed.boxes) == 1 and area(boxed.boxes[0]) < SMALL:
-        box = to_region(boxed.boxes[0])
-        close = context.call("investigate", "zoom", time=boxed.moment, box=box)
-        return Finding(evidence=[frames[0], *close.evidence])
-    return Finding(evidence=frames)
+    if re.search(OF_ITSELF, contract.question):
+        frames = _with_close_up(context, contract.subject, frames)
+    return Finding(evidence=frames, guess=not verdict.there)
 
 
-def exists(context: NodeContext, contract: Contract, scene: Span) -> Finding:
-    """A yes-or-no question: is the thing there, and is what is said of it true?"""
-    if means_any_movement(contract.target):
-        moved = when(context, contract, scene)
-        lead = "Yes." if moved.status == "answered" else "No."
-        return moved.model_copy(update={"text": f"{lead} {moved.text}"})
-    frames, subject = best_frames(context, contract, scene), contract.subject or contract.target
-    there = is_there(context, subject, contract.target, scene, frames)
-    if not there and not _detected(context, subject, frames[0]):
-        missing = none_found(subject, context, contract, scene)
-        return missing.model_copy(update={"text": f"No. {missing.text}"})
-    with context.step("investigate", question=context.request.question):
-        beliefs = [belief(context, piece, context.request.question) for piece in frames]
-    best = frames[beliefs.index(max(beliefs))]
-    places = context.reader.view["frames"].within(scene)
-    fit = picture_logits(context.reader, contract.target, places).max(initial=-20) - TARGET_LEVEL
-    word = "Yes" if log_odds(max(beliefs)) + SUBJECT_WEIGHT * fit > 0 else "No"
-    return Finding(text=f"{word}. See {times_of(best.start, best.end)}.", evidence=[best])
+def describe(context: NodeContext, contract: Contract, views: list[Evidence]) -> Finding:
+    """The model's answer. It is firm if two views give it and the image embedder bears it out."""
+    views = [piece for piece, _ in context.reader.with_pixels(views[:2])]
+    readings = [read_briefly(context, contract, [view], []) for view in views]
+    if not readings or not readings[0].text.strip(" ."):
+        return Finding(text="I could not tell.", status="unsure", evidence=views)
+    first, asked = readings[0], set(terms(contract.question))
+    told = [set(terms(reading.text)) - asked for reading in readings]
+    answer, time = first.text.rstrip("."), views[0].moment
+    shared = set.intersection(*told)
+    firm = bool(shared) and shared == told[0]
+    if re.search(r"\bcolou?r\b", contract.question):
+        firm = firm and _has_colour(context, contract, answer.lower(), views)
+    elif firm:
+        firm = _borne_out(context, contract, answer.lower(), time)
+    text = f"{answer}, as seen at {clock(time)}."
+    return Finding(text=text, evidence=views, count=first.count, guess=not firm)
+
+
+def _borne_out(context: NodeContext, contract: Contract, answer: str, time: float) -> bool:
+    """Whether the answer is a thing in that frame, or makes the question fit it much better."""
+    reader = context.reader
+    places = reader.view["frames"].within(Span(time, time))
+    told, bare = (
+        reader.query(f"{contract.target} {more}".strip()).logits[places] for more in (answer, "")
+    )
+    return (
+        bool((told - bare >= CLEAR).any())
+        or weigh(context, answer, [sight(reader, answer, time)]).there
+    )
+
+
+def _has_colour(
+    context: NodeContext, contract: Contract, answer: str, views: list[Evidence]
+) -> bool:
+    """Whether the embedder, asked to choose a colour for the thing, chooses the same."""
+    embedder = context.models.image_embedder
+    images = [image for _, image in context.reader.with_pixels(views) if image is not None]
+    thing = contract.subject or contract.target
+    fits = embedder.images(images) @ embedder.texts([f"a {one} {thing}" for one in COLOURS]).T
+    named = {KINDRED.get(word, word) for word in re.findall(r"\w+", answer)}
+    logits = embedder.logits(fits.mean(axis=0))
+    return any(logits[COLOURS.index(one)] >= logits.max() - NEAR for one in named & set(COLOURS))
 
 
 def best_frames(
@@ -86,9 +105,14 @@ def best_frames(
     return list(map(frame, times))
 
 
-def _detected(context: NodeContext, subject: str, piece: Evidence) -> Evidence | None:
-    if "detect" not in context.method.tools or context.reader.missing or piece.zoom:
-        return None
-    found = context.call("investigate", "detect", time=piece.moment, name=subject)
-    boxes = [one.box for one in found.items if one.score >= DETECTED]
-    return piece.model_copy(update={"boxes": boxes}) if boxes else None
+def _with_close_up(context: NodeContext, subject: str, frames: list[Evidence]) -> list[Evidence]:
+    """The best frame and a zoom on the subject, if that is small and there is one of it."""
+    if {"detect", "zoom"} - set(context.method.tools) or context.reader.missing or frames[0].zoom:
+        return frames
+    time = frames[0].moment
+    found = context.call("investigate", "detect", time=time, name=subject).items
+    boxes = [one.box for one in found if one.score >= DETECTED]
+    if len(boxes) != 1 or area(boxes[0]) >= SMALL:
+        return frames
+    close = context.call("investigate", "zoom", time=time, box=to_region(boxes[0]))
+    return [frames[0], *close.evidence]

@@ -1,20 +1,20 @@
 """Order: place each event in time, and compare."""
 
 import re
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from backglance.graph.choices import refusing
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
-from backglance.graph.small.beliefs import look_at
-from backglance.graph.small.grammar import AUXILIARY
-from backglance.graph.small.solvers.presence import none_found
+from backglance.graph.small.solvers.presence import none_found, stand_out
 from backglance.graph.small.solvers.summary import summary
+from backglance.graph.small.solvers.things import order_verdict
 from backglance.graph.small.solvers.timing import list_occurrences
+from backglance.graph.small.witnesses import presence
 from backglance.graph.state import Finding
 from backglance.memory.records import Span
 from backglance.memory.scans.occurrences import RIVAL, Occurrence, nth, pick
-from backglance.video.clock import times_of
+from backglance.video.clock import clock
 
 SEQUENCE = r"\s*(?:,|;|->|→|\bthen\b)\s*(?:and |then )*"
 NOWHERE = -10.0  # The logit under which even the best frame does not show an event.
@@ -31,7 +31,7 @@ def order(context: NodeContext, contract: Contract, scene: Span) -> Finding:
         return _best_sequence(context, scene, sequences)
     if options:
         return _first_option(context, contract, scene)
-    return summary(context, contract, scene)
+    return summary(context, contract, scene).model_copy(update={"guess": True})
 
 
 def _placed(context: NodeContext, events: list[str], scene: Span) -> dict[str, Occurrence]:
@@ -43,32 +43,29 @@ def _placed(context: NodeContext, events: list[str], scene: Span) -> dict[str, O
     return dict(sorted(placed.items(), key=lambda item: item[1].span.start + item[1].peak))
 
 
-def _told(context: NodeContext, lead: str, placed: dict[str, Occurrence]) -> Finding:
+def _told(
+    context: NodeContext, lead: str, placed: dict[str, Occurrence], scene: Span | None = None
+) -> Finding:
+    """Firm only given the scene, in which each event must stand out, apart from the others."""
     evidence = [one.evidence(event) for event, one in placed.items()]
-    evidence.sort(key=lambda piece: lead.lower() != f"{piece.text.lower()}.")
-    look_at(context, "", evidence)
-    steps = ", then ".join(
-        f"{event} ({times_of(one.span.start, one.span.end)})" for event, one in placed.items()
+    evidence.sort(key=lambda piece: not lead.lower().startswith(piece.text.lower()))
+    context.shown += evidence
+    firm = (
+        scene is not None
+        and all(one.span.end <= later.span.start for one, later in pairwise(placed.values()))
+        and all(stand_out(context, event, scene, [one]) for event, one in placed.items())
     )
-    return Finding(text=f"{lead} In order: {steps}.".strip(), evidence=evidence)
+    steps = ", then ".join(f"{event} at {clock(one.span.start)}" for event, one in placed.items())
+    return Finding(text=f"{lead} The order is {steps}.".strip(), evidence=evidence, guess=not firm)
 
 
 def _compare(context: NodeContext, contract: Contract, scene: Span, events: list[str]) -> Finding:
     placed = _placed(context, events, scene)
     for event in events:
         if event not in placed or placed[event].score < NOWHERE:
-            return none_found(event, context, contract, scene)
-    names, asked = list(placed), context.request.question.lower()
-    in_order = names[0] == events[0]
-    if "before or after" in asked:
-        lead = "Before." if in_order else "After."
-    elif relation := re.search(rf"(?:^|, ){AUXILIARY} .+ (before|after) ", asked):
-        lead = "Yes." if in_order == (relation[1] == "before") else "No."
-    elif name := nth(names, contract.ordinal):
-        lead = f"{name.capitalize()}."
-    else:
-        lead = ""
-    return _told(context, lead, placed)
+            missing = none_found(event, context, contract, scene)
+            return missing.model_copy(update={"guess": not presence(context, event, scene).absent})
+    return _told(context, order_verdict(contract, list(placed)), placed, scene)
 
 
 def _best_sequence(context: NodeContext, scene: Span, sequences: list[list[str]]) -> Finding:

@@ -1,57 +1,99 @@
 """An honest no: check that the thing asked about is there before describing it."""
 
-from collections.abc import Sequence
+import re
 
 import numpy as np
 
+from backglance.graph.amounts import ORDINALS
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
-from backglance.graph.small.beliefs import belief, log_odds
+from backglance.graph.small.grammar import COMING_AND_GOING, things_in
+from backglance.graph.small.witnesses import Verdict, look_at, presence, weigh
 from backglance.graph.state import Finding
-from backglance.memory.evidence import Evidence
-from backglance.memory.records import Layer, Span
-from backglance.memory.scans.moments import picture_logits
-from backglance.memory.scans.occurrences import photo_of, role_to_person
-from backglance.prompts import render
-from backglance.video.clock import times_of
+from backglance.memory.evidence import frame
+from backglance.memory.records import Span
+from backglance.memory.scans.moments import curve
+from backglance.memory.scans.occurrences import Occurrence
+from backglance.memory.scans.sightings import sight
+from backglance.memory.words import stretch, terms
 
-# The log-odds that a thing is there add up over the witnesses. The image embedder's logits count
-# from the level at which a thing is as often there as not.
-SUBJECT_LEVEL, SUBJECT_WEIGHT = -7.0, 0.3
-TARGET_LEVEL, TARGET_WEIGHT = -5.0, 0.12
-ABSENT = -0.8  # A question that takes a thing for granted is usually right, so "no" needs more.
-# What it adds that the thing is named in a layer's words.
-NAMED: dict[Layer, float] = {"screen_text": 2.0, "speech": 1.0, "observations": 1.0}
+CLEAR = 3.0  # Logits by which each occurrence must fit better than the rest of its range.
+# Log-odds by which the model must prefer an event there to elsewhere, and by which that is enough.
+TOLD_APART, PLAINLY_APART = 1.0, 3.0
+LIFT = 1.0  # Logits by which a statement must fit its frame better than its things alone do.
+CHECKED = 4
+PRESUPPOSED = 0.5  # The log-odds that a thing gains by being taken for granted.
+# What these say of a thing is no more than that it is there.
+BEING_THERE = set(
+    terms("photo picture shot view wear dressed got still around here near distance background")
+)
 
 
-def is_there(
-    context: NodeContext, subject: str, target: str, scene: Span, frames: Sequence[Evidence]
-) -> bool:
-    """The image embedder scans every frame of the scene, and the model looks at the best."""
-    reader, view = context.reader, context.reader.view
-    with context.step("investigate", looking_for=subject) as step:
-        question = render("is_there", thing=role_to_person(reader, subject))
-        odds = float(np.mean([log_odds(belief(context, piece, question)) for piece in frames]))
-        places = view["frames"].within(scene)
-        thing, whole = (
-            picture_logits(reader, text, places).max(initial=-20)
-            for text in (photo_of(reader, subject), target)
-        )
-        odds += SUBJECT_WEIGHT * (thing - SUBJECT_LEVEL) + TARGET_WEIGHT * (whole - TARGET_LEVEL)
-        odds += max(
-            worth
-            * reader.query(subject).keywords(layer)[view[layer].within(scene)].max(initial=0) ** 2
-            for layer, worth in NAMED.items()
-        )
-        step.result = f"log-odds {odds:.1f}"
-    return bool(odds > ABSENT)
+def searched(context: NodeContext, contract: Contract, scene: Span) -> Span:
+    """Without a setting, the scene was only the likeliest place in the whole range."""
+    if contract.scope == "now":
+        return scene if contract.kind == "said" else Span(scene.end, scene.end)
+    return scene if contract.setting or contract.anchor else context.asked_span(contract)
+
+
+def subject_verdict(context: NodeContext, contract: Contract, scene: Span) -> Verdict:
+    thing = contract.subject or contract.target
+    return presence(context, thing, searched(context, contract, scene), PRESUPPOSED)
 
 
 def none_found(thing: str, context: NodeContext, contract: Contract, scene: Span) -> Finding:
-    # Without a setting, the scene was only the likeliest place in the whole range.
-    local = contract.setting or contract.scope == "now" or contract.anchor
-    span = scene if local else context.reader.span(contract.start, contract.end)
-    text = f"I looked for “{thing}” in {times_of(span.start, span.end)} and found none."
-    if contract.anchor and contract.strategy != "scan":  # The stretch itself was only a guess.
-        return Finding(text=f"I could not tell. {text}", status="unsure")
-    return Finding(text=text, status="not_found", count=0 if contract.counts else None)
+    span = searched(context, contract, scene)
+    text = f"I looked for “{thing}” {stretch(span)} and found none."
+    # The stretch beside an event was itself only a guess.
+    guessed = bool(contract.anchor) and contract.strategy != "scan"
+    count = 0 if contract.counts else None
+    return Finding(text=text, status="not_found", count=count, guess=guessed)
+
+
+def doubted(thing: str, verdict: Verdict) -> Finding:
+    text = f"I could not tell whether “{thing}” is in the picture at all."
+    return Finding(text=text, status="unsure", evidence=[verdict.evidence])
+
+
+def says_more(claim: str) -> bool:
+    """Whether it tells of a state or an action, and not only that its things are there."""
+    rest = set(terms(re.sub(COMING_AND_GOING, "", claim))) - BEING_THERE
+    return bool(rest - set(terms(" ".join([*things_in(claim), *ORDINALS]))))
+
+
+def adds_to_things(context: NodeContext, claim: str, time: float) -> bool:
+    """A frame with a wallet fits "he picks up the wallet" well, whatever he does."""
+    if not (things := things_in(claim)) or not says_more(claim):
+        return True
+    places = context.reader.view["frames"].within(Span(time, time))
+    told, bare = (context.reader.query(one).logits[places] for one in (claim, ", ".join(things)))
+    return bool((told - bare >= LIFT).any())
+
+
+def stand_out(
+    context: NodeContext,
+    text: str,
+    span: Span,
+    found: list[Occurrence],
+    claimed: list[Occurrence] | None = None,
+) -> bool:
+    """Whether it is seen at the claimed times, all by default, and the rest clearly differs."""
+    reader, claimed = context.reader, claimed or found
+    places, scores = curve(reader, text, span)
+    times = np.maximum(reader.view["frames"].start[places], span.start)
+    inside = np.any([(times >= one.span.start) & (times < one.span.end) for one in found], axis=0)
+    if not inside.all():
+        if min(one.score for one in claimed) - np.median(scores[~inside]) < CLEAR:
+            return False
+        usual = times[~inside][np.argsort(scores[~inside])[(~inside).sum() // 2]]
+        there, elsewhere = look_at(context, text, [claimed[0].evidence(), frame(float(usual))])
+        if there - elsewhere >= PLAINLY_APART and len(claimed) == 1:
+            return True
+        if there - elsewhere < (TOLD_APART if says_more(text) else 0):
+            return False
+    elif says_more(text):
+        return False  # An event does not last all the time.
+    if not all(adds_to_things(context, text, one.peak) for one in claimed):
+        return False
+    weakest = sorted(claimed, key=lambda one: one.score)[:CHECKED]
+    return all(weigh(context, text, [sight(reader, text, one.peak)]).there for one in weakest)

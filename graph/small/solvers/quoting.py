@@ -7,7 +7,7 @@ from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
 from backglance.graph.small.options import quotes_an_option
 from backglance.graph.small.solvers.looking import best_frames
-from backglance.graph.small.solvers.presence import is_there, none_found
+from backglance.graph.small.solvers.presence import none_found, subject_verdict
 from backglance.graph.state import Finding
 from backglance.memory.evidence import Evidence, dedupe, from_record
 from backglance.memory.records import Span
@@ -24,7 +24,7 @@ def said(context: NodeContext, contract: Contract, scene: Span) -> Finding:
         lines = [from_record(hit.record) for hit in best_in(reader.view, query, "speech", scene, 3)]
         speech = reader.view["speech"]
         lines = lines or list(map(from_record, speech.records(speech.within(scene)[-3:])))
-    topic = re.search(r"\b(?:about|mention\w*) (?!about)([^?.]+)", context.request.question.lower())
+    topic = re.search(r"\b(?:about|mention\w*) (?!about)([^?.]+)", contract.question)
     if lines and topic and not quotes_an_option(context, contract, scene):
         on_topic = _on_topic(context, contract, scene, topic[1])
         if not on_topic:
@@ -65,13 +65,10 @@ def written(context: NodeContext, contract: Contract, scene: Span) -> Finding:
         lines += found
         with context.step("investigate", times=[piece.moment]):
             context.show([piece, *found])
-    # In "what is on the board", any writing settles it; in "what phone number", it does not.
-    sought = re.search(
-        rf"\b(?:what|which) {re.escape(contract.subject)}", context.request.question, re.I
-    )
-    settled = (
-        not contract.subject or (lines and not sought) or quotes_an_option(context, contract, scene)
-    )
-    if settled or is_there(context, contract.subject, contract.target, scene, frames[:2]):
-        return Finding(evidence=[*lines, *frames])
-    return none_found(contract.subject, context, contract, scene)
+    if contract.subject and not quotes_an_option(context, contract, scene):
+        verdict = subject_verdict(context, contract, scene)
+        if verdict.absent:
+            missing = none_found(contract.subject, context, contract, scene)
+            return missing.model_copy(update={"guess": bool(lines)})
+        return Finding(evidence=[*lines, *frames], guess=verdict.odds < 0)
+    return Finding(evidence=[*lines, *frames])

@@ -1,28 +1,41 @@
-"""What happened: the episodes in order. A small model adds nothing by rewording them."""
-
-import numpy as np
+"""What happened, where neither tracks nor words tell: the things in view, scene by scene."""
 
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
 from backglance.graph.small.solvers.looking import best_frames
 from backglance.graph.state import Finding
-from backglance.memory.evidence import from_record
+from backglance.memory.captions import things_shown
+from backglance.memory.evidence import frame
 from backglance.memory.records import Span
-from backglance.video.clock import clock
+from backglance.memory.words import stretch
+from backglance.watch.notes.observer import caption
 
-MOST_EVENTS = 8
+MOST_SCENES = 6
 
 
 def summary(context: NodeContext, contract: Contract, scene: Span) -> Finding:
-    episodes = context.reader.view["episodes"]
-    places = episodes.within(scene)
-    places = places[~episodes.blank[places]]
-    longest = places[np.argsort(episodes.start[places] - episodes.end[places], kind="stable")]
-    events = [from_record(record) for record in episodes.records(np.sort(longest[:MOST_EVENTS]))]
-    if context.request.options or not events:
-        return Finding(evidence=[*best_frames(context, contract, scene, 3), *events])
+    if context.request.options:
+        return Finding(evidence=best_frames(context, contract, scene, 3))
+    parts = [Span(max(s.start, scene.start), min(s.end, scene.end)) for s in context.reader.scenes]
+    parts = [part for part in parts if part.end > part.start] or [scene]
+    longest = sorted(sorted(parts, key=lambda part: part.start - part.end)[:MOST_SCENES])
+    lines, evidence = [], []
     with context.step("investigate", start=scene.start, end=scene.end):
-        context.show(events)
-    lines = [f"{clock(event.start)} {event.text.split('. ')[0].rstrip('.')}." for event in events]
-    more = [f"These are the longest of {len(places)} events; a recap lists them all."]
-    return Finding(text="\n".join(lines + more * (len(places) > len(events))), evidence=events)
+        for part in longest:
+            if things := things_at(context, part, part.middle):
+                lines.append(f"In view {stretch(part)}: {things}.")
+            evidence.append(frame(part.middle, span=part))
+    context.shown += evidence
+    lead = "I cannot tell what happens, only what is there." if lines else "I could not tell."
+    more = [f"These are the longest of {len(parts)} scenes; a recap lists them all."]
+    text, notes = "\n".join([lead, *lines]), more * (parts != longest)
+    return Finding(text=text, status="unsure", evidence=evidence, notes=notes)
+
+
+def things_at(context: NodeContext, span: Span, time: float) -> str:
+    """From the span's notes, or else from a caption of one frame."""
+    view, episodes = context.reader.view, context.reader.view["episodes"]
+    notes = [one.text for one in episodes.records(episodes.within(span)[:MOST_SCENES]) if one.text]
+    if not notes and context.show([frame(time)]):
+        notes = [caption(context.run, time)]
+    return things_shown(view, context.models.image_embedder, notes, span)

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Sequence
+from difflib import get_close_matches
 
 from backglance.graph.amounts import place_of
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
-from backglance.graph.small.answer_prompt import read_briefly
-from backglance.graph.small.grammar import FILM, ORDINAL, is_english
-from backglance.graph.small.rules import PRESENTING, SPEAKING, SURFACES
+from backglance.graph.small.grammar import FILM, ORDINAL, is_yes_or_no
+from backglance.graph.small.rules import SURFACES, TALKING
+from backglance.graph.small.solvers.looking import describe
 from backglance.graph.state import Finding
 from backglance.memory.evidence import Evidence, dedupe, from_record
 from backglance.memory.passages import Passage, joined, merged, of_slide, passages
@@ -17,17 +18,20 @@ from backglance.memory.scans.occurrences import nth
 from backglance.memory.slides import Slide
 from backglance.memory.topics import Topic, topics
 from backglance.memory.transcript import spoken_in
-from backglance.memory.words import first_few, terms
-from backglance.video.clock import clock, times_of
+from backglance.memory.words import first_few, stretch, terms
+from backglance.video.clock import clock
 
 Solver = Callable[[NodeContext, Contract, Span], Finding]
 
 # A passage's log-odds: from which it answers, and from which it does so though a picture could.
 FIRM, OVER_PICTURES = -3.5, 3.5
+FAINT, LEAD = -7.0, 3.0  # From which it answers too, if no other comes within this of it.
+UNRELATED, UNLIKE = -9.5, 0.45  # Under which it, and a sentence's meaning, are about other things.
 AS_GOOD = 1.0  # How far behind the best a second passage may be.
 FOLLOWS = 2.0  # Seconds of pause.
 MOST_SENTENCES, MOST_PARTS, MOST_KEYS = 120, 20, 6
-TALKING = rf"{SPEAKING}|talk\w*|discuss\w*|(?:comes?|came|brings?|brought) up"
+PRESENTING = r"open|launch|run|install|click|type|show|introduce|define|cover|discuss|demonstrate"
+BEARS_ON = "I cannot say yes or no, but this bears on it."
 # Words about the asking, which name no subject.
 ASKING = (
     rf"\b(?:{TALKING}|{FILM}|{ORDINAL}|anything|everything|exactly|speaker|lecture\w*|presenter"
@@ -50,7 +54,7 @@ def words_first(solver: Solver) -> Solver:
             of_slides = _asks_for_slides(context, contract)
             quote = (_slides if of_slides else _quote)(context, contract, span)
             context.show(quote.evidence if quote else [])
-        if quote and (of_slides or quote.status == "answered"):
+        if quote and (of_slides or quote.status != "unsure"):
             return quote
         other = solver(context, contract, scene)
         # A slide fills the picture, so a scan overlooks what is beside it; and a small model
@@ -59,19 +63,17 @@ def words_first(solver: Solver) -> Solver:
         if other.status == "not_found" and contract.kind != "said" and (quote or paged):
             doubt = {"status": "unsure", "text": f"I could not tell. {other.text}", "count": None}
             return quote or other.model_copy(update=doubt)
+        if quote and other.guess and quote.text.startswith(BEARS_ON):
+            return quote
         if not quote or other.text:
             return other
         if paged or contract.kind == "said":
             return quote
         if contract.kind != "look":
             return other
-        # The question may be about the picture or about the talk, so neither answer is firm.
-        seen = read_briefly(context, contract, other.evidence, [])
-        both = {
-            "text": f"{quote.text}\nFrom the picture: {seen.text}",
-            "evidence": quote.evidence + seen.evidence,
-        }
-        return quote.model_copy(update=both)
+        # The question may be about the picture or about the talk.
+        seen = describe(context, contract, other.evidence)
+        return quote if seen.guess or other.guess else seen
 
     return solve
 
@@ -83,9 +85,17 @@ def is_about_speech(context: NodeContext, contract: Contract) -> bool:
 
 def _asks_for_slides(context: NodeContext, contract: Contract) -> bool:
     """For slides or points as such, and not for a fact that may be on one."""
-    question = context.request.question.lower()
+    question = _asked(contract)
     placed = any(place_of(thing, question)[0] is not None for thing in ("slide", POINT))
     return bool(re.search(SLIDES, question)) and (placed or not _subject(contract.target))
+
+
+def _asked(contract: Contract) -> str:
+    return (
+        f"{contract.question} in {contract.setting.lower()}"
+        if contract.setting
+        else contract.question
+    )
 
 
 def _subject(text: str) -> list[str]:
@@ -93,14 +103,14 @@ def _subject(text: str) -> list[str]:
 
 
 def _quote(context: NodeContext, contract: Contract, span: Span) -> Finding | None:
-    question, subject = context.request.question.lower(), _subject(contract.target)
+    question, subject = _asked(contract), _subject(contract.target)
     if contract.kind == "summary":
         return _outline(context, span)
     if contract.kind == "said" and not subject:
         return _all_said(context, span)
     if contract.kind in ("times", "order", "direction") or contract.scope == "now":
         return None
-    if not is_english(question) or (contract.kind != "said" and re.search(SEEN, question)):
+    if contract.kind != "said" and re.search(SEEN, question):
         return None
     return _answering(context, contract, span, subject)
 
@@ -117,7 +127,7 @@ def _all_said(context: NodeContext, span: Span) -> Finding | None:
 
 
 def _slides(context: NodeContext, contract: Contract, span: Span) -> Finding | None:
-    question, setting = context.request.question.lower(), contract.setting.lower()
+    question, setting = _asked(contract), contract.setting.lower()
     number, point = place_of("slide", question)[0], place_of(POINT, question)[0]
     # In "on the third slide, ..." the scene is only a guess at that slide.
     own = setting * ("slide" in setting)
@@ -131,7 +141,7 @@ def _slides(context: NodeContext, contract: Contract, span: Span) -> Finding | N
     chosen, notes = every, []
     if number is not None:
         if (slide := nth(every, number)) is None:
-            text = f"I found {_amount(len(every), 'slide')} in {times_of(span.start, span.end)}."
+            text = f"I found {_amount(len(every), 'slide')} {stretch(span)}."
             return Finding(text=f"{text} That is not one of them.", status="not_found")
         chosen = [slide]
     elif subject:
@@ -199,13 +209,18 @@ def _answering(
     context: NodeContext, contract: Contract, span: Span, subject: list[str]
 ) -> Finding | None:
     """The passages that answer, or else, in a talk, the closest one as a guess."""
-    question, kind = context.request.question.lower(), contract.kind
+    question, kind = _asked(contract), contract.kind
     pages = _pages(context, span)
-    told = kind == "said" or bool(re.search(rf"\b(?:{TALKING})\b", question))
+    told = kind == "said" or (
+        kind != "written" and bool(re.search(rf"\b(?:{TALKING})\b", question))
+    )
     mentions = _mentions(context, span, subject) if told else []
     if mentions and kind == "when":
         lines = [from_record(one.lines[0]) for one in mentions]
         return _finding(lines[-1:] if contract.ordinal < 0 else lines)
+    if mentions and is_yes_or_no(question):
+        said = _finding(merged(mentions))
+        return said.model_copy(update={"text": f"Yes. {said.text}"})
     if mentions and re.match(r"(?!who|why|how|which).*\b(?:about|mention)", question):
         return _finding(merged(mentions))
     ranked = passages(context.reader, question, span, pages)
@@ -219,22 +234,60 @@ def _answering(
     )
     ruled = re.search(r"\b(?:can|should|must|may|need)\b", question)  # No picture shows a rule.
     least = OVER_PICTURES if pictured and not (told or shown or ruled) else FIRM
-    if (best := ranked[0]).score >= least:
-        cited = [_key_line(context, best)]
+    best = ranked[0]
+    rivals = [one.score for one in ranked if not _overlap(one, best)]
+    leads = least == FIRM and best.score >= FAINT and best.score - max(rivals, default=0) >= LEAD
+    # The reranker favours a passage that names the speaker, whatever it is about.
+    topic = re.search(r"\babout (.+)", question) if told else None
+    astray = topic and not _bears_on(context, topic[1], best.evidence.text)
+    if (best.score >= least or leads) and not astray:
+        cited = [_key_line(context, question, best)]
         pieces = merged([one for one in ranked[:2] if one.score >= best.score - AS_GOOD])
         text = _finding(cited if kind == "when" else pieces).text
-        return Finding(text=text, evidence=cited if kind == "when" else dedupe(cited, pieces))
+        found = Finding(text=text, evidence=cited if kind == "when" else dedupe(cited, pieces))
+        if not is_yes_or_no(question) or re.search(r"\bor\b", question):
+            return found
+        if told and all(_has_kin(term, terms(text)) for term in subject):
+            return found.model_copy(update={"text": f"Yes. {text}"})
+        doubt = {
+            "text": f"{BEARS_ON} {text}",
+            "status": "unsure",
+        }
+        return found.model_copy(update=doubt)
     if least > FIRM or not (told or _fill(_topics(context, span), span)):
         return None
+    if told and best.score <= UNRELATED and _never_said(context, span, contract.target):
+        text = f"{'No. ' * is_yes_or_no(question)}I found nothing said about that {stretch(span)}."
+        return Finding(text=text, status="not_found")
     text = f"I found no clear answer. The closest: {_quoted(best.evidence)}"
     return Finding(text=text, evidence=[best.evidence], status="unsure")
 
 
-def _key_line(context: NodeContext, passage: Passage) -> Evidence:
+def _overlap(one: Passage, other: Passage) -> bool:
+    return one is other or any(line in other.lines for line in one.lines)
+
+
+def _bears_on(context: NodeContext, topic: str, text: str) -> bool:
+    """Whether the text holds a word of the topic, or is like it in meaning."""
+    asked, told = context.models.text_embedder.texts([topic, text])
+    return any(_has_kin(term, terms(text)) for term in terms(topic)) or asked @ told >= UNLIKE
+
+
+def _never_said(context: NodeContext, span: Span, target: str) -> bool:
+    """Whether the speech lacks one of the subject's words, and has no line like it."""
+    speech, subject = context.reader.view["speech"], re.sub(ASKING, "", target)
+    if not len(places := speech.within(span)):
+        return False
+    heard = list({term for line in speech.records(places) for term in terms(line.text)})
+    alike = speech.similarity(context.reader.query(subject).meaning)[places].max()
+    return bool(alike < UNLIKE) and not all(_has_kin(term, heard) for term in terms(subject))
+
+
+def _key_line(context: NodeContext, question: str, passage: Passage) -> Evidence:
     if not passage.lines:
         return passage.evidence
     texts = [line.text for line in passage.lines]
-    fits = context.models.reranker.scores(context.request.question, texts)
+    fits = context.models.reranker.scores(question, texts)
     return from_record(passage.lines[fits.index(max(fits))])
 
 
@@ -249,8 +302,11 @@ def _mentions(context: NodeContext, span: Span, subject: list[str]) -> list[Pass
 
 
 def _has_kin(term: str, others: list[str]) -> bool:
-    """The word or a longer form of it: "tamp" finds "tamper"."""
-    return term in others or (len(term) > 3 and any(one.startswith(term) for one in others))
+    """The word, a longer form of it, or a misspelling: "tamp" finds "tamper"."""
+    if term in others or len(term) <= 3:
+        return term in others
+    misspelt = len(term) > 6 and get_close_matches(term, others, 1, 0.88)
+    return bool(misspelt) or any(one.startswith(term) for one in others)
 
 
 def _pages(context: NodeContext, span: Span) -> list[Slide]:
@@ -278,4 +334,4 @@ def _finding(pieces: list[Evidence]) -> Finding:
 
 def _quoted(piece: Evidence) -> str:
     source = "Said" if piece.kind == "speech" else "On screen"
-    return f"{source} at {times_of(piece.start, piece.end)}: “{piece.text}”"
+    return f"{source} {stretch(piece.span)}: “{piece.text}”"

@@ -1,6 +1,7 @@
 """Questions that tracks answer: when, how long, how many, who first, which way, still there."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,7 +10,9 @@ from itertools import accumulate, pairwise
 from backglance.errors import InputError
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
-from backglance.graph.small.planner import named_range
+from backglance.graph.small.grammar import AUXILIARY
+from backglance.graph.small.solvers.summary import things_at
+from backglance.graph.small.witnesses import presence
 from backglance.graph.state import Finding
 from backglance.memory.evidence import Evidence, frame
 from backglance.memory.records import Span
@@ -18,8 +21,9 @@ from backglance.memory.tracks.labels import LABELS
 from backglance.memory.tracks.matching import Sought, matching, read_sought
 from backglance.memory.tracks.reading import VERBS, Track, read_tracks, untracked
 from backglance.memory.tracks.story import MOMENT, happenings, moment_of
-from backglance.memory.words import first_few
-from backglance.video.clock import clock, times_of
+from backglance.memory.words import first_few, in_words, stretch
+from backglance.models.boxes import share_inside
+from backglance.video.clock import clock
 from backglance.video.images import square_around
 
 LISTED = 12
@@ -28,12 +32,13 @@ SHORTEST = 1.0  # Seconds. A shorter stretch is a flicker of the tracker.
 TOGETHER = 0.5  # Seconds. Arrivals that are closer have no sure order.
 ONE_PICTURE = 10.0  # Seconds up to which "how many" is about one picture.
 BUSIEST, STILL = r"\b(?:busiest|most crowded|the most)\b", r"\bstill\b"
+PLURALS = {"person": "people", "bus": "buses", "cardboard box": "cardboard boxes"}
 WAYS = {
-    "left": "from right to left",
-    "right": "from left to right",
-    "up": "from the bottom to the top",
-    "down": "from the top to the bottom",
-    "still": "it stays where it is",
+    "left": "goes from right to left",
+    "right": "goes from left to right",
+    "up": "goes up, from the bottom to the top",
+    "down": "goes down, from the top to the bottom",
+    "still": "stays where it is",
 }
 
 
@@ -56,7 +61,7 @@ class Asked:
 def from_tracks(context: NodeContext, contract: Contract) -> Finding | None:
     """None unless the camera was steady throughout, and its tracks hold the answer."""
     view, span = context.reader.view, context.asked_span(contract)
-    words = named_range(context.request, context.reader.source)[1].lower()
+    words = contract.question
     if contract.relation != "none" or contract.kind not in ANSWERS or untracked(view, span):
         return None
     sought = read_sought(contract.target if contract.setting else words, view.zones)
@@ -77,10 +82,18 @@ def from_tracks(context: NodeContext, contract: Contract) -> Finding | None:
         return None
     with context.step("investigate", times=[piece.moment for piece in finding.evidence[:LISTED]]):
         context.shown += finding.evidence  # The detector saw these, and no model reads them.
-    if sought.place:
+    if sought.place and not _all_reach(asked, sought.place):
         note = f"No zone is named “{sought.place}”, so this is about the whole picture."
         finding.notes, finding.status = [f"{note} See `backglance zone --help`."], "unsure"
     return finding
+
+
+def _all_reach(asked: Asked, place: str) -> bool:
+    """Whether the place is seen, and every track touches it."""
+    seen = presence(asked.context, place, asked.span) if asked.tracks else None
+    if not seen or not seen.there or not (boxes := seen.evidence.boxes):
+        return False
+    return all(any(share_inside(box, boxes[0]) for _, box in one.path) for one in asked.tracks)
 
 
 def _none(asked: Asked) -> Finding | None:
@@ -124,9 +137,24 @@ def _rests(track: Track) -> list[Span]:
     return [Span(event.time, end) for event, end in pairs if event.kind == "stopped"]
 
 
-def _listed(times: list[str]) -> str:
-    times = list(dict.fromkeys(times))
-    return ", ".join(times[:LISTED]) + (f" and {len(times) - LISTED} more" * (len(times) > LISTED))
+def counted(each: list[Evidence], about: bool = False) -> str:
+    times = in_words([clock(piece.start) for piece in each])
+    return f"I count {'about ' * about}{len(each)}, at {times}."
+
+
+def heading(direction: str, span: Span) -> str:
+    return f"It {WAYS.get(direction, f'goes {direction}')}, seen {stretch(span)}."
+
+
+def _stretches(pieces: list[Evidence]) -> str:
+    return in_words([stretch(piece.span) for piece in pieces])
+
+
+def _named(tracks: list[Track]) -> str:
+    """The subject of a sentence about them."""
+    names = {track.name for track in tracks}
+    name = names.pop() if len(names) == 1 else tracks[0].label
+    return f"{'The' if len(tracks) == 1 else 'An' if name[0] in 'aeiou' else 'A'} {name}"
 
 
 def _when(asked: Asked) -> Finding | None:
@@ -136,17 +164,24 @@ def _when(asked: Asked) -> Finding | None:
     if "how long" in asked.words and asked.sought.event == "stopped":
         stays = [track.picture(rest) for track in asked.chosen for rest in _rests(track)]
     if "how long" in asked.words and stays:
-        lengths = [f"{p.end - p.start:.0f} seconds ({times_of(p.start, p.end)})" for p in stays]
+        lengths = [f"{p.end - p.start:.0f} seconds, {stretch(p.span)}" for p in stays]
         so_far = " It is still there." * asked.chosen[-1].in_view
-        return Finding(text=f"About {_listed(lengths)}.{so_far}", evidence=stays)
+        return Finding(
+            text=f"About {'; '.join(first_few(lengths, LISTED, 'times'))}.{so_far}", evidence=stays
+        )
     if asked.sought.event:
         events = _events(asked, asked.chosen)
         if not events and asked.sought.event == "came" and stays:
             return _first_seen(asked, stays)
-        text = f"At {_listed([clock(time) for _, time, _ in events])}."
-        return Finding(text=text, evidence=[seen for *_, seen in events]) if events else None
-    text = f"At {_listed([times_of(piece.start, piece.end) for piece in stays])}."
-    return Finding(text=text, evidence=stays) if stays else None
+        if not events:
+            return None
+        tracks, times, seen = map(list, zip(*events, strict=True))
+        verb = tracks[0].does(asked.sought.event)
+        text = f"{_named(tracks)} {verb} at {in_words([*map(clock, times)])}."
+        return Finding(text=text, evidence=seen)
+    if not stays:
+        return None
+    return Finding(text=f"{_named(asked.chosen)} is in view {_stretches(stays)}.", evidence=stays)
 
 
 def _first_seen(asked: Asked, stays: list[Evidence]) -> Finding:
@@ -155,7 +190,7 @@ def _first_seen(asked: Asked, stays: list[Evidence]) -> Finding:
         track.picture(Span(p.start, min(p.start + MOMENT, p.end)))
         for track, p in zip(asked.chosen, stays, strict=True)
     ]
-    text = f"It is first seen at {_listed([clock(piece.start) for piece in firsts])}."
+    text = f"It is first seen at {in_words([clock(piece.start) for piece in firsts])}."
     return Finding(text=text, evidence=firsts, status="unsure")
 
 
@@ -174,9 +209,11 @@ def _busiest(asked: Asked) -> Finding | None:
         return None
     most = max(count for count, _ in levels)
     spans = sorted((s for count, s in levels if count == most), key=lambda s: s.start - s.end)
-    times = _listed([times_of(span.start, span.end) for span in spans])
-    text = f"At {times}, with {'about ' * (most > CROWD)}{most} in view."
-    return Finding(text=text, evidence=[frame(span.middle, span=span) for span in spans])
+    frames = [frame(span.middle, span=span) for span in spans]
+    text = (
+        f"The most in view at once is {'about ' * (most > CROWD)}{most}, {_stretches(frames[:3])}."
+    )
+    return Finding(text=text, evidence=frames, count=most if asked.contract.counts else None)
 
 
 def _empty(asked: Asked) -> Finding | None:
@@ -184,22 +221,30 @@ def _empty(asked: Asked) -> Finding | None:
         return None
     frames = [frame(span.middle, span=span) for count, span in _levels(asked) if not count]
     if not frames:
-        return Finding(text="At no time.", evidence=[asked.tracks[0].stay_in(asked.span)])
+        return Finding(
+            text="One is in view all the time.", evidence=[asked.tracks[0].stay_in(asked.span)]
+        )
     # One who never moves has no track, so the detector has a look.
     look = {"time": frames[0].moment, "name": asked.tracks[0].label}
-    there = False
+    there = max(count for count, _ in _levels(asked)) > CROWD  # Then some go untracked.
     with suppress(InputError):  # Its footage may be gone.
-        there = not asked.sought.zone and bool(
+        there |= not asked.sought.zone and bool(
             asked.context.call("investigate", "detect", **look).items
         )
-    text = f"At {_listed([times_of(piece.start, piece.end) for piece in frames])}."
-    return Finding(text=text, evidence=frames, status="unsure" if there else "answered")
+    return Finding(
+        text=f"There is none in view {_stretches(frames)}.", evidence=frames, guess=there
+    )
 
 
 def _count(asked: Asked) -> Finding | None:
     sought, contract, span = asked.sought, asked.contract, asked.span
     ranged = contract.start is not None and span.end - span.start > ONE_PICTURE
-    if not (sought.event or sought.passing or sought.zone or ranged or contract.strategy == "scan"):
+    if re.search(BUSIEST, asked.words):
+        return _busiest(asked)
+    # What is there all along has no track, and is counted in a picture.
+    transient = contract.start is None and not any(one.in_view for one in asked.tracks)
+    over_time = sought.event or sought.passing or contract.strategy == "scan"
+    if not (over_time or sought.zone or ranged or (transient and contract.scope != "now")):
         return None
     if contract.scope == "now":
         each = [track.stay_in(asked.span) for track in asked.tracks if track.in_view]
@@ -207,12 +252,12 @@ def _count(asked: Asked) -> Finding | None:
         each = [seen for *_, seen in _events(asked, asked.tracks)]
     else:
         each = [track.stay_in(asked.span) for track in asked.tracks if not track.split]
-    times = f": at {_listed([clock(piece.start) for piece in each])}" if each else ""
     crowded = (
         max((count for count, _ in _levels(asked)), default=0) > CROWD and len(each) > 2 * CROWD
     )
-    text = f"{'About ' * crowded}{len(each)}{times}."
-    return Finding(text=text, count=len(each), evidence=each) if each else None
+    if not each:
+        return None
+    return Finding(text=counted(each, crowded), count=len(each), evidence=each, guess=crowded)
 
 
 def _count_without(asked: Asked) -> Finding | None:
@@ -221,8 +266,17 @@ def _count_without(asked: Asked) -> Finding | None:
     each = [
         one.stay_in(asked.span) for one in asked.tracks if not one.split and not one.times(event)
     ]
-    text = f"{len(each)}: at {_listed([clock(piece.start) for piece in each])}."
-    return Finding(text=text, count=len(each), evidence=each) if each else None
+    return Finding(text=counted(each), count=len(each), evidence=each) if each else None
+
+
+def order_verdict(contract: Contract, names: list[str]) -> str:
+    """What the question asks of the events, given in their order."""
+    in_order = names[0] == contract.events[0]
+    if "before or after" in contract.question:
+        return "Before." if in_order else "After."
+    if relation := re.match(rf"{AUXILIARY} .+ (before|after) ", contract.question):
+        return "Yes." if in_order == (relation[1] == "before") else "No."
+    return f"{name.capitalize()}." if (name := nth(names, contract.ordinal)) else ""
 
 
 def _order(asked: Asked) -> Finding | None:
@@ -233,7 +287,7 @@ def _order(asked: Asked) -> Finding | None:
             return None
         track, time, seen = picked
         assert asked.sought.event
-        text = f"The {track.name} that {VERBS[asked.sought.event]} at {clock(time)}."
+        text = f"The {track.name} that {track.does(asked.sought.event)} at {clock(time)}."
         return Finding(text=text, evidence=[seen])
     firsts = []
     for name in contract.events:
@@ -243,30 +297,29 @@ def _order(asked: Asked) -> Finding | None:
             return None
         firsts.append((name, found[0]))
     firsts.sort(key=lambda pair: pair[1].start)
-    if not (lead := nth(firsts, contract.ordinal)) or len({track.id for _, track in firsts}) < len(
-        firsts
-    ):
+    if not (lead := nth(firsts, contract.ordinal or 1)) or len(
+        {track.id for _, track in firsts}
+    ) < len(firsts):
         return None
     if any(later.start - one.start < TOGETHER for (_, one), (_, later) in pairwise(firsts)):
         text = "I could not tell: they were first seen at the same time."
         return Finding(
             text=text, status="unsure", evidence=[t.stay_in(asked.span) for _, t in firsts]
         )
-    told = ", then ".join(f"{name} ({clock(track.start)})" for name, track in firsts)
+    told = ", then ".join(f"the {track.name} at {clock(track.start)}" for _, track in firsts)
     stays = [
         track.stay_in(asked.span) for _, track in sorted(firsts, key=lambda pair: pair != lead)
     ]
-    return Finding(text=f"{lead[0].capitalize()}. In order: {told}.", evidence=stays)
+    verdict = order_verdict(contract, [name for name, _ in firsts])
+    return Finding(text=f"{verdict} The order is {told}.".strip(), evidence=stays)
 
 
 def _direction(asked: Asked) -> Finding | None:
     if len(ways := {track.direction for track in asked.chosen}) != 1 or ways == {"still"}:
         return None
     track = asked.chosen[0]
-    way = WAYS.get(track.direction, track.direction).capitalize()
-    return Finding(
-        text=f"{way}. See {times_of(track.start, track.end)}.", evidence=[track.stay_in(asked.span)]
-    )
+    seen = track.stay_in(asked.span)
+    return Finding(text=heading(track.direction, seen.span), evidence=[seen])
 
 
 def _exists(asked: Asked) -> Finding | None:
@@ -311,20 +364,30 @@ def _look(asked: Asked) -> Finding | None:
     if not asked.contract.ordinal or not asked.chosen or not (best := asked.chosen[0].portrait):
         return None
     close_up = frame(best.time).model_copy(update={"zoom": square_around(best.box, 4 / 3)})
-    return Finding(evidence=[close_up])
+    return Finding(evidence=[close_up, frame(best.time)])
 
 
 def _story(asked: Asked) -> Finding | None:
     view = asked.context.reader.view
-    told = happenings(read_tracks(view, asked.span), asked.span)
+    told = happenings(tracks := read_tracks(view, asked.span), asked.span)
     if (
         not told
         or asked.context.request.options
         or len(view["speech"].within(asked.span)) > len(told)
     ):
         return None
-    lines = first_few([f"{clock(one.time)} {one.text}" for one in told], LISTED, "in the recap")
-    return Finding(text="\n".join(lines), evidence=[one.evidence for one in told[:LISTED]])
+    kinds = Counter(track.label for track in tracks if not track.split).most_common()
+    things = in_words(
+        [f"{n} {label if n == 1 else PLURALS.get(label, label + 's')}" for label, n in kinds]
+    )
+    lines = [f"I followed {things} moving through the picture."] * (len(told) > LISTED)
+    lines += first_few([f"{clock(one.time)} {one.text}" for one in told], LISTED, "in the recap")
+    evidence = [one.evidence for one in told[:LISTED]]
+    with asked.context.step("investigate", times=[evidence[0].moment]):
+        setting = things_at(asked.context, asked.span, evidence[0].moment)
+    return Finding(
+        text="\n".join(lines + [f"In view: {setting}."] * bool(setting)), evidence=evidence
+    )
 
 
 ANSWERS: dict[str, Callable[[Asked], Finding | None]] = {

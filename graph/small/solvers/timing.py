@@ -1,24 +1,31 @@
 """When: a span, from a scan of every frame, with the model weighing the best candidates."""
 
+import re
+
 import numpy as np
 
 from backglance.graph.amounts import span_in
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
-from backglance.graph.small.beliefs import look_at
-from backglance.graph.small.rules import words_spoken
-from backglance.graph.small.solvers.presence import is_there, none_found
+from backglance.graph.small.rules import SURFACES, words_spoken
+from backglance.graph.small.solvers.presence import (
+    CLEAR,
+    doubted,
+    none_found,
+    stand_out,
+    subject_verdict,
+)
+from backglance.graph.small.witnesses import look_at, presence
 from backglance.graph.state import Finding
 from backglance.memory.evidence import from_record
 from backglance.memory.records import Span
 from backglance.memory.retrieval import best_in
 from backglance.memory.scans.moments import curve
 from backglance.memory.scans.occurrences import Occurrence, movements, pick
-from backglance.memory.words import terms
-from backglance.video.clock import times_of
+from backglance.memory.words import in_words, stretch, terms
 
 WEIGHED, LISTED = 3, 6
-HEARD = 0.25
+HEARD, SURELY_HEARD = 0.25, 0.6
 ANY_MOVEMENT = set(terms("something anything thing move moving movement motion change activity"))
 
 
@@ -28,28 +35,42 @@ def when(context: NodeContext, contract: Contract, scene: Span) -> Finding:
     offered = [span_in(option) for option in context.request.options]
     if sum(map(bool, offered)) > 1:
         return _among(context, contract, offered)
-    if means_any_movement(contract.target):
+    if written := _written(context, contract, scene):
+        return written
+    moving = means_any_movement(contract.target)
+    verdict = None if moving or not contract.subject else subject_verdict(context, contract, scene)
+    if verdict and verdict.absent:
+        return none_found(contract.subject, context, contract, scene)
+    if moving:
         found = movements(context.reader, scene)
     else:
         found = list_occurrences(context, contract.target, scene)
-        found = found if clearest_is_real(context, contract, scene, found) else []
-    if found and contract.ordinal:
-        if (one := pick(found, contract.ordinal)) is None:
-            text = f"I found it only {len(found)} time{'s' * (len(found) > 1)}."
-            return Finding(text=text, status="not_found")
-        found = [one]
     if not found:
-        return none_found(contract.target, context, contract, scene)
+        missing = none_found(contract.target, context, contract, scene)
+        return missing.model_copy(update={"guess": not moving})
+    if verdict and verdict.odds < 0:
+        return doubted(contract.subject, verdict)
 
+    # Of several, a weak one is dropped. But the nth is the nth of them all.
     ranked = sorted(found, key=lambda one: -one.score)[:LISTED]
-    best = _weighed(context, contract.target, ranked[:WEIGHED])
-    others = sorted(one for one in ranked if one is not best)
-    text = f"At {times_of(best.span.start, best.span.end)}."
-    if "how long" in context.request.question.lower():
-        text += f" That is about {best.span.end - best.span.start:.0f} seconds."
+    best = pick(found, contract.ordinal) if contract.ordinal else None
+    if contract.ordinal and best is None:
+        text = f"I found it only {len(found)} time{'s' * (len(found) > 1)}."
+        firm = moving or stand_out(context, contract.target, scene, found)
+        return Finding(text=text, status="not_found", guess=not firm)
+    best = best or _weighed(context, contract.target, ranked[:WEIGHED])
+    others = [] if contract.ordinal else sorted(one for one in ranked if one is not best)
+    firm = moving or stand_out(context, contract.target, scene, found, [best])
+    text = f"That is {stretch(best.span)}."
+    if "how long" in contract.question:
+        text = f"About {best.span.end - best.span.start:.0f} seconds, {stretch(best.span)}."
+        firm = firm and not others
     if others:
-        text += f" Perhaps also at {', '.join(times_of(o.span.start, o.span.end) for o in others)}."
-    return Finding(text=text, evidence=[one.evidence() for one in [best, *others]])
+        text += f" It may also be {in_words([stretch(one.span) for one in others])}."
+    context.shown += (evidence := [one.evidence() for one in [best, *others]])
+    return Finding(
+        text=text, evidence=evidence, guess=not firm or bool(verdict and not verdict.there)
+    )
 
 
 def means_any_movement(target: str) -> bool:
@@ -59,17 +80,6 @@ def means_any_movement(target: str) -> bool:
 def list_occurrences(context: NodeContext, text: str, span: Span) -> list[Occurrence]:
     arguments = {"description": text, "start": span.start, "end": span.end}
     return context.call("investigate", "list_occurrences", **arguments).items
-
-
-def clearest_is_real(
-    context: NodeContext, contract: Contract, scene: Span, found: list[Occurrence]
-) -> bool:
-    """A scan has a best frame even for what never appears."""
-    best = pick(found, 0)
-    if best is None:
-        return False
-    subject = contract.subject or contract.target
-    return is_there(context, subject, contract.target, scene, [best.evidence()])
 
 
 def _weighed(context: NodeContext, target: str, found: list[Occurrence]) -> Occurrence:
@@ -93,16 +103,40 @@ def _among(context: NodeContext, contract: Contract, offered: list[Span | None])
     if not numbers:
         return Finding(text="I was not watching at any of those times.", status="not_watched")
     best = _weighed(context, contract.target, sorted(numbers, key=lambda one: -one.score)[:WEIGHED])
-    if not clearest_is_real(context, contract, best.span, [best]):
+    verdict = presence(context, contract.subject or contract.target, best.span)
+    if verdict.absent:
         missing = none_found(contract.target, context, contract, best.span)
         return missing.model_copy(
             update={"text": f"I found no “{contract.target}” at those times."}
         )
     return Finding(
-        text=f"At {times_of(best.span.start, best.span.end)}.",
+        text=f"That is {stretch(best.span)}.",
+        guess=not (
+            verdict.there and all(one.score <= best.score - CLEAR for one in numbers if one != best)
+        ),
         evidence=[best.evidence()],
         scores=[float(number == numbers[best]) for number in range(len(offered))],
     )
+
+
+def _written(context: NodeContext, contract: Contract, scene: Span) -> Finding | None:
+    """The first showing of words, if the question is when they are on screen."""
+    surface = rf"\b(?:{SURFACES}|box|words?)\b"
+    if not re.search(surface, contract.question) or contract.ordinal:
+        return None
+    screen, words = context.reader.view["screen_text"], re.sub(surface, "", contract.target)
+    places = screen.within(scene)
+    if not len(
+        places := places[context.reader.query(words).keywords("screen_text")[places] > 0.99]
+    ):
+        return None
+    first, *rest = screen.records(places)
+    end = first.end
+    for later in rest:
+        end = later.end if later.start - end < 1 else end
+    line = from_record(first).model_copy(update={"end": end})
+    context.shown.append(line)
+    return Finding(text=f"On screen {stretch(line.span)}: “{line.text}”", evidence=[line])
 
 
 def _spoken(context: NodeContext, contract: Contract, scene: Span) -> Finding | None:
@@ -116,6 +150,6 @@ def _spoken(context: NodeContext, contract: Contract, scene: Span) -> Finding | 
         for line, _ in context.show(
             [from_record(hit.record) for hit in hits if hit.score >= HEARD]
         ):
-            text = f"At {times_of(line.start, line.end)}: “{line.text}”"
-            return Finding(text=text, evidence=[line])
+            text = f"Said {stretch(line.span)}: “{line.text}”"
+            return Finding(text=text, evidence=[line], guess=hits[0].score < SURELY_HEARD)
     return None

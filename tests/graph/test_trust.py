@@ -1,0 +1,131 @@
+"""A small model's answer is firm only with support, and a search returns only what matches."""
+
+import uuid
+
+import pytest
+
+from support.fakes import colours_in
+from support.stories import library, replying, story
+
+STORY = ["", "red", "", "red blue", "", "green", ""]  # Four seconds each.
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return story(tmp_path_factory.mktemp("trust") / "trust.mp4", STORY, each=4)
+
+
+@pytest.fixture
+def video(path):
+    return library(profile="small", home=path.parent / "home").watch(path)
+
+
+def saying(path, verdict=None, words=None):
+    """Under a model with one reply to every yes or no, and one to everything else."""
+    reply = replying(text=lambda request: verdict if request.body.get("logprobs") else words)
+    return library(reply, "small").open(path)
+
+
+def test_a_yes_needs_the_pixels_as_well_as_the_model(video, path):
+    assert video.ask("is there a green square?").text.startswith("Yes")
+    assert video.ask("is there a yellow box?").status == "not_found"
+    answer = saying(path, "Yes").ask("is there a yellow box?", quick=True)
+    assert answer.status == "unsure" and "larger model" in answer.notes[0]
+
+
+def test_a_no_never_contradicts_the_detector(path):
+    assert saying(path, "No").ask("is there a green square?", quick=True).status == "unsure"
+
+
+def test_a_colour_is_firm_only_if_the_embedder_chooses_it_too(path):
+    question = "what colour is the square at 0:22?"
+    right, wrong = (
+        saying(path, "Yes", word).ask(question, quick=True) for word in ("Green", "Purple")
+    )
+    assert (right.status, right.text[:5]) == ("answered", "Green")
+    assert wrong.status == "unsure" and wrong.text.startswith("I am not sure") and wrong.citations
+
+
+def test_a_pronoun_does_not_bring_an_absent_thing_into_being(video):
+    thread = uuid.uuid4().hex
+    assert video.ask("When does the yellow box arrive?", thread=thread).status == "not_found"
+    assert video.ask("What shape is it?", thread=thread).status == "not_found"
+
+
+def test_a_follow_up_may_name_only_what_changes(video):
+    thread = uuid.uuid4().hex
+    video.ask("when does the blue square appear?", thread=thread)
+    assert video.ask("and the green square?", thread=thread).citations[0].start == 20
+
+
+def test_a_negation_is_not_answered_as_its_opposite(video):
+    assert video.ask("when is there no green square?").status == "unsure"
+
+
+def test_each_part_of_a_question_is_answered(video):
+    answer = video.ask("When does the green square appear and is there a yellow box?")
+    first, second = answer.text.splitlines()
+    assert "from 0:20 to 0:24" in first and second.startswith("No.")
+    assert answer.status == "answered"
+
+
+def test_what_cannot_be_read_is_searched_for_and_says_so(video):
+    answer = video.ask("qzxwv")
+    assert answer.status == "unsure" and "did not understand" in answer.text
+
+
+def test_an_invented_caption_reaches_nothing(path):
+    video = saying(path, words="A red square is chased by a yellow dog.")
+    chapters = video.recap()
+    told = [chapter.title for chapter in chapters]
+    told += [event.text for chapter in chapters for event in chapter.events]
+    told += [video.ask("what happened?").text, *(hit.text for hit in video.search("red square"))]
+    assert "red square" in told[0] and not any("dog" in text or "chased" in text for text in told)
+    assert video.search("yellow dog") == []
+
+
+def test_a_search_lists_each_appearance_once(video):
+    assert sorted(hit.start // 4 for hit in video.search("a red square")) == [1, 3]
+
+
+@pytest.mark.parametrize("lacking", [" without a blue one", ", no blue", " and not blue or green"])
+def test_a_search_honours_without(video, lacking):
+    (hit,) = video.search(f"a red square{lacking}")
+    assert colours_in(video.frame(hit)) == ["red"]
+
+
+@pytest.mark.parametrize("text", ["a yellow square", "qzxwv kjhgf"])
+def test_a_search_for_what_is_absent_is_empty(video, text):
+    assert video.search(text) == []
+
+
+@pytest.mark.parametrize(
+    ("question", "status"),
+    [
+        ("is there a green square or a yellow box?", "answered"),
+        ("is there a red square without a yellow box?", "unsure"),
+        ("is the yellow box missing?", "unsure"),
+        ("are there three green squares?", "unsure"),
+        ("is there a green square at the end?", "not_found"),
+        ("is there any music?", "unsure"),
+        ("did it?", "unsure"),
+        ("did anything move?", "answered"),
+        ("is there a green square and is there a red square after 1:00?", "unsure"),
+    ],
+)
+def test_finding_a_thing_or_not_settles_only_some_questions(video, question, status):
+    assert video.ask(question).status == status
+
+
+def test_a_short_follow_up_keeps_the_range_or_changes_only_that(video):
+    thread = uuid.uuid4().hex
+    assert video.ask("is there a red square before 0:10?", thread=thread).status == "answered"
+    assert video.ask("and a green square?", thread=thread).status == "not_found"
+    assert video.ask("and after 0:18?", thread=thread).status == "answered"
+    assert "square" not in video.ask("is it dark?", thread=thread).contract.question
+
+
+def test_notes_that_cannot_be_checked_are_marked(path):
+    video = library(profile="small", method="oasis").watch(path)
+    assert video.search("red square")[0].text.startswith("Unchecked guess")
+    assert video.recap()[0].title.startswith("Unchecked guess")
