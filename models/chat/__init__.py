@@ -17,7 +17,7 @@ from backglance.models.embedded.model import BATCH, EmbeddedModel
 from backglance.models.messages import Part, user
 from backglance.settings import EMBEDDED_MODEL, Settings
 
-__all__ = ["Chat", "Part", "billions_in", "open_chat", "user"]
+__all__ = ["Chat", "Odds", "Part", "billions_in", "open_chat", "user"]
 
 T = TypeVar("T", bound=BaseModel)
 
