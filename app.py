@@ -52,6 +52,7 @@ SETTING_FLAGS: dict[str, dict[str, Any]] = {
     },
     "footage_cap": {"metavar": "SIZE", "help": "disk for each live source's footage, such as 20GB"},
     "adapter": {"metavar": "DIR", "help": "a LoRA adapter for the embedded model"},
+    "device": {"metavar": "NAME", "help": "for embedded models: auto, cpu, mps, cuda or cuda:N"},
     "timeout": {"metavar": "SECONDS", "help": "how long to wait for one reply from a server"},
     "concurrency": {"metavar": "N", "help": "model calls in flight"},
     "chroma_url": {"metavar": "URL", "help": "keep memory on this Chroma server"},

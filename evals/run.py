@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 BASELINES = ("uniform", "recent", "blind")
 # Settings that cannot change an answer, that hold secrets, or that are recorded by another name.
 UNRECORDED = {
-    *("home", "chroma_url", "base_url", "api_key", "timeout", "concurrency"),
+    *("home", "chroma_url", "base_url", "api_key", "timeout", "concurrency", "device"),
     *("model", "profile", "method", "ablate", "hearing"),
 }
 

@@ -7,6 +7,7 @@ at a time, runs in CTranslate2, where that costs a quarter as much.
 import itertools
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backglance.errors import InputError
-from backglance.models.runtime import Lazy, converted, device, fetch, load_model, pretrained
+from backglance.models.runtime import Lazy, converted, fetch, infer, load_model, pretrained
 from backglance.video.source import Cue
 
 Sound = NDArray[np.float32]  # Mono, at RATE.
@@ -82,11 +83,12 @@ class Listener:
         import torch
 
         features = processor.feature_extractor(sounds, sampling_rate=RATE, return_tensors="pt")
-        with torch.no_grad():  # One at a time is as fast, in less memory.
-            states = [
-                encoder(one.to(device(), encoder.dtype)).last_hidden_state.float().cpu()
-                for one in features.input_features.split(1)
-            ]
+
+        def encode(one: Any) -> Any:
+            return encoder(one.to(encoder.device, encoder.dtype)).last_hidden_state.float().cpu()
+
+        # One at a time is as fast, in less memory.
+        states = [infer(encoder, partial(encode, one)) for one in features.input_features.split(1)]
         encoded = ctranslate2.StorageView.from_array(torch.cat(states).contiguous().numpy())
         # Whisper spells as the text before did, so the expected words pose as that text.
         expected = processor.tokenizer.tokenize(f" {self._vocabulary}.", split_special_tokens=True)

@@ -28,7 +28,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 RETRIES = 3
-OWN_SETTINGS = {"home", "api_key"}  # Each machine has its own, and no key crosses the network.
+# Each machine has its own, and no key crosses the network.
+OWN_SETTINGS = {"home", "api_key", "device"}
 
 _models: dict[str, Models] = {}  # Ray reuses a worker's process, and so these load once.
 

@@ -10,10 +10,12 @@ import pytest
 from backglance import Backglance, InputError, ModelError
 from backglance.api import Alert
 from backglance.evals.alerts import Labelled, score
+from backglance.settings import load_settings
 from backglance.watch.alerts import webhook
 from support.cameras import http_server
 from support.cli import Cli
 from support.fakes import colours_in, describe, fake_models, scene
+from support.server import FakeServer, Odds
 from support.videos import write_video
 
 RED = "a red square appears"
@@ -148,3 +150,15 @@ def test_scoring_tells_on_time_from_late_repeated_and_false():
     result = score(labels, [Alert(condition=c, time=t, start=t, end=t) for c, t in fired])
     assert (result.first_on_time, result.on_time, result.late, result.occurrences) == (1, 1, 1, 3)
     assert (result.repeats, result.false_alerts, result.never_alerts) == (1, 1, 1)
+
+
+@pytest.mark.parametrize(("logprobs", "confidence"), [(True, 0.9), (False, None)])
+def test_a_confidence_is_given_only_if_it_was_measured(visits, logprobs, confidence):
+    def reply(request):
+        said = sees_the_last_frame(request)
+        return Odds({"Yes": 0.9, "No": 0.1}) if said == "Yes" else said
+
+    with FakeServer(reply, logprobs=logprobs) as server:
+        models = fake_models(settings=load_settings(base_url=server.url))
+        alerts = list(Backglance(models=models).open(visits).alerts([RED]))
+    assert [alert.confidence for alert in alerts] == [confidence] * 2

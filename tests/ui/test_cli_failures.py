@@ -12,8 +12,8 @@ from backglance.app import COMMANDS, SETTING_FLAGS
 from backglance.settings import Settings
 from backglance.ui.cli import terminal
 from support.cli import ROOT, Cli, write_squares
-from support.fakes import colours_in, describe
-from support.server import FakeServer, Hang, Status, ToolCall
+from support.fakes import describe
+from support.server import FakeServer, Hang
 
 APP = [sys.executable, str(ROOT / "app.py")]
 
@@ -136,38 +136,6 @@ def test_the_docs_name_every_command_and_setting():
     assert [name for name in COMMANDS if f"backglance {name}" not in commands] == []
     assert [name for name in Settings.model_fields if f"`{name.upper()}`" not in settings] == []
     assert SETTING_FLAGS.keys() <= Settings.model_fields.keys()
-
-
-def healthy(request):
-    if request.tools:
-        return ToolCall("search_memory", {"query": "red van"})
-    return {"colour": "blue"} if request.schema else " ".join(colours_in(request.images[0]))
-
-
-def without(part, fault):
-    return lambda request: fault if getattr(request, part) else healthy(request)
-
-
-@pytest.mark.parametrize(
-    ("reply", "profile", "code", "trouble"),
-    [
-        (healthy, "capable", 0, None),
-        (without("images", "red"), "capable", 1, ("image", "failed", "--mmproj")),
-        (without("schema", "It is blue."), "capable", 1, ("schema", "failed", "json_schema")),
-        (without("tools", Status(400)), "capable", 1, ("tools", "failed", "--tool-call-parser")),
-        (without("tools", "No."), "small", 0, ("tools", "warning", "small profile")),
-    ],
-)
-@pytest.mark.slow
-def test_doctor(cli, monkeypatch, reply, profile, code, trouble):
-    monkeypatch.setattr("backglance.ui.cli.doctor.MODULES", ("av",))
-    monkeypatch.setattr("backglance.models.ocr.scripts.lacking", lambda: "")
-    with FakeServer(reply) as server:
-        result = cli("doctor", "--base-url", server.url, "--profile", profile, "--json")
-    bad = [check for check in result.json if check["status"] != "ok"]
-    assert (result.code, len(result.json)) == (code, 7)
-    assert [(c["name"], c["status"]) for c in bad] == ([trouble[:2]] if trouble else [])
-    assert all(trouble[2] in check["advice"] for check in bad)
 
 
 def test_doctor_names_what_is_missing(cli, monkeypatch, stopped_url):

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from backglance.errors import ModelError
 from backglance.memory.records import Span
 from backglance.memory.view import View
-from backglance.models.chat import user
+from backglance.models.chat import Odds, user
 from backglance.prompts import compose
 from backglance.video.clock import clock
 from backglance.video.images import square_crop, with_boxes
@@ -35,7 +35,7 @@ class Alert(BaseModel):
     time: float  # The frame that confirmed it.
     start: float  # From a few seconds before that frame...
     end: float  # ...to the moment of firing. Nothing later was seen.
-    confidence: float = 1.0
+    confidence: float | None = None  # None if the server gives no probabilities.
     text: str = ""  # The screen text or speech that bore on it.
     recorded: datetime | None = None
     track: int | None = None  # The thing that it is about, if tracks found it.
@@ -162,21 +162,21 @@ def _tick(row: Row) -> float:
 
 def _check(run: WatchRun, trigger: Trigger, cue: Candidate) -> Alert | Unchecked | None:
     try:
-        belief = confirm(run, trigger, cue)
+        odds = confirm(run, trigger, cue)
     except (FootageGone, ModelError) as error:
         if isinstance(error, ModelError) and not run.source.live:
             raise
         if any(gap.start <= cue.time < gap.end for gap in run.memory.mark("glance").gaps):
             return None  # The gap is told as a whole.
         return _unchecked([trigger], Span(cue.time, cue.tick), str(error))
-    if not trigger.fires(cue, belief):
+    if not trigger.fires(cue, odds[0]):
         return None
     return Alert(
         condition=trigger.condition,
         time=cue.time,
         start=max(min(cue.time - LEAD, cue.said_at), 0.0),
         end=cue.tick,
-        confidence=round(belief, 3),
+        confidence=round(odds[0], 3) if odds.measured else None,
         text=" ".join(filter(None, [cue.written, cue.said])),
         recorded=run.source.wall_time(cue.time),
         track=cue.event[0] if cue.event else None,
@@ -189,8 +189,8 @@ def _unchecked(triggers: Sequence[Trigger], span: Span, reason: str) -> Unchecke
     return Unchecked(conditions=conditions, start=span.start, end=span.end, reason=reason)
 
 
-def confirm(run: WatchRun, trigger: Trigger, cue: Candidate) -> float:
-    """The model's probability that the condition holds at the cue's frame."""
+def confirm(run: WatchRun, trigger: Trigger, cue: Candidate) -> Odds:
+    """The model's odds that the condition holds, and that it does not, at the cue's frame."""
     source, size = run.source, run.config.frame_size if trigger.rules.earlier else 512
     # Whole seconds, so that the next check resends the same pictures to the server's cache.
     earlier = [math.ceil(cue.time) - back for back in trigger.rules.earlier]
@@ -215,4 +215,4 @@ def confirm(run: WatchRun, trigger: Trigger, cue: Candidate) -> float:
         written=cue.written,
         said=cue.said,
     )
-    return run.models.chat.odds([user(*prompt)], ["Yes", "No"])[0]
+    return run.models.chat.odds([user(*prompt)], ["Yes", "No"])
