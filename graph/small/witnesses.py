@@ -36,7 +36,7 @@ assistance opinion plan urgency""".split()  # noqa: SIM905
 CONCRETE = """chair truck cat jacket bottle tree bridge woman knife window apple smoke bicycle
 helmet laptop river ladder bag snow bird door man child people doctor coins package crash
 darkness""".split()  # noqa: SIM905
-ABSTRACT_BY = 0.1
+ABSTRACT_BY = 0.08
 
 
 class Verdict(NamedTuple):
@@ -80,8 +80,9 @@ def presence(context: NodeContext, thing: str, span: Span, prior: float = 0.0) -
 def _is_abstract(models: Models, thing: str) -> bool:
     """No scan could have seen a hurry or a reason, so none can rule it out."""
     vector, *known = models.text_embedder.texts([thing, *ABSTRACT, *CONCRETE])
+    # By the third nearest of each, so that one chance likeness decides nothing.
     abstract, concrete = np.split(np.array(known) @ vector, [len(ABSTRACT)])
-    return bool(np.sort(abstract)[-3:].mean() - np.sort(concrete)[-3:].mean() > ABSTRACT_BY)
+    return bool(np.sort(abstract)[-3] - np.sort(concrete)[-3] > ABSTRACT_BY)
 
 
 def _never_moves(view: View, sought: Sought, span: Span) -> bool:
