@@ -45,7 +45,9 @@ def evidence(records: Sequence[EvalRecord]) -> dict[str, Any]:
     """Each figure is None where no question can measure it."""
     present = [record for record in records if record.sample.evidence]
     absent = [record for record in records if record.sample.evidence == ()]
-    abstentions = {record.sample.option(record.sample.key) for record in absent}
+    abstentions = {
+        record.sample.option(record.sample.key) for record in absent if record.sample.options
+    }
     offered = [record for record in present if abstentions & set(record.sample.options)]
 
     def says_no(among: list[EvalRecord]) -> dict[str, Any] | None:

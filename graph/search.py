@@ -5,13 +5,16 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import islice
 
+import numpy as np
+
 from backglance.errors import ModelError
+from backglance.graph.presets import NOTE_LAYERS
 from backglance.graph.small.kinds import is_english
 from backglance.graph.small.translation import FAITHFUL, translate
 from backglance.graph.small.witnesses import odds_of, says_yes
 from backglance.memory.reader import MemoryReader
 from backglance.memory.records import Layer, Span
-from backglance.memory.retrieval import CANDIDATES, Hit, best_in, near, ranked
+from backglance.memory.retrieval import CANDIDATES, MOST_LIFT, Hit, best_in, near, ranked
 from backglance.memory.scans.occurrences import RIVAL
 from backglance.memory.scans.sightings import Sighting, sight, sightings
 from backglance.memory.words import terms
@@ -45,7 +48,10 @@ def matches(reader: MemoryReader, text: str, limit: int) -> list[Hit]:
         pictures = list(islice(lacking, limit))
     else:
         pictures = _pictures(reader, wanted, most, readable)
-    return _apart(reader, wanted, ranked(hits + pictures), limit)
+    exact = ranked([hit for hit in hits if hit.record.layer not in NOTE_LAYERS] + pictures)
+    # A note covers many seconds, so it stands only for a moment that nothing else has.
+    noted = [hit for hit in hits if not any(near(hit.record, one.record) for one in exact)]
+    return _apart(reader, wanted, sorted(exact + noted, key=lambda hit: -hit.score), limit)
 
 
 def _candidates(reader: MemoryReader, text: str, most: int, readable: bool) -> list[Hit]:
@@ -72,16 +78,12 @@ def _in_english(reader: MemoryReader, text: str) -> tuple[str, bool]:
 
 def _lines(reader: MemoryReader, text: str, layer: Layer, most: int) -> list[Hit]:
     query, table = reader.query(text), reader.view[layer]
-    if not (hits := best_in(reader.view, query, layer, reader.view.span, most)):
+    if not len(table):
         return []
-    words, meaning = query.keywords(layer), table.similarity(query.meaning)
-    return [
-        hit
-        for hit in hits
-        for place in table.named(hit.record.id)[-1:]
-        if words[place] >= WORDS
-        or (meaning[place] >= MEANING and len(terms(hit.record.text)) >= LEAST_TERMS)
-    ]
+    worded, alike = query.keywords(layer) >= WORDS, table.similarity(query.meaning) >= MEANING
+    hits = best_in(reader.view, query, layer, reader.view.span, most, worded)
+    others = best_in(reader.view, query, layer, reader.view.span, most, alike & ~worded)
+    return hits + [hit for hit in others if len(terms(hit.record.text)) >= LEAST_TERMS]
 
 
 def _pictures(reader: MemoryReader, text: str, most: int, readable: bool) -> list[Hit]:
@@ -91,11 +93,20 @@ def _pictures(reader: MemoryReader, text: str, most: int, readable: bool) -> lis
     plain = query.logits.max() >= PLAIN
     if not (plain or (readable and _shown(reader, text, sightings(reader, text, view.span)))):
         return []
+    # Frames and crops score on scales of their own, but one that is far behind shows nothing.
+    both = query.logits, query.crop_logits
+    least = max(logits.max(initial=-np.inf) for logits in both) - RIVAL - MOST_LIFT
     return [
         hit
-        for layer, logits in zip(PICTURES, (query.logits, query.crop_logits), strict=True)
-        for hit in best_in(view, query, layer, view.span, most)
-        if logits[view[layer].named(hit.record.id)].max() >= logits.max() - RIVAL
+        for layer, logits in zip(PICTURES, both, strict=True)
+        for hit in best_in(
+            view,
+            query,
+            layer,
+            view.span,
+            most,
+            logits >= max(logits.max(initial=least) - RIVAL, least),
+        )
     ]
 
 

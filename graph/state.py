@@ -57,6 +57,7 @@ class Finding(BaseModel):
     count: int | None = None
     scores: list[float] | None = None  # One for each option.
     notes: list[str] = []
+    advice: str = ""  # The last of the notes.
     unknown_labels: list[str] = []  # Cited, but not shown.
     spoilt_labels: list[str] = []  # Tiled or cut, to fit the request that gave it.
     says_never: bool = False

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from backglance.memory.records import Layer, Record, Span, Vector
 from backglance.memory.view import View
@@ -29,6 +30,8 @@ APART = 4.0  # Seconds within which two hits show the same moment.
 CANDIDATES = 40
 SCENE = 60.0  # Seconds either side of a crop whose frames show its scene.
 MOST_LIFT = 5.0  # Frames that fit better by more logits than this show something that stands still.
+
+Mask = NDArray[np.bool_]
 
 
 class Hit(NamedTuple):
@@ -131,9 +134,12 @@ def ranked(hits: Sequence[Hit]) -> list[Hit]:
     return sorted((_supported(hit, hits) for hit in hits), key=lambda hit: -hit.score)
 
 
-def best_in(view: View, query: Query, layer: Layer, span: Span, limit: int) -> list[Hit]:
+def best_in(
+    view: View, query: Query, layer: Layer, span: Span, limit: int, among: Mask | None = None
+) -> list[Hit]:
     table = view[layer]
     places = table.within(span)
+    places = places if among is None else places[among[places]]
     if not len(places):
         return []
     scores = query.relevance(layer)[places]

@@ -11,7 +11,7 @@ UNKEYED = ("snapshot", "windows", "tracks")
 class WatchConfig:
     glance: bool = True
     observe: Literal["changes", "every_second", "never"] = "changes"
-    spacing: float = 1.0  # Seconds between observations of ordinary change.
+    spacing: float = 1.0  # Only part of the key.
     structured: bool = True  # The full schemas, or plain sentences.
     delta: bool = True
     cut: Literal["pictures", "observations", "fixed", "histogram", "never"] = "pictures"
@@ -22,7 +22,7 @@ class WatchConfig:
     frame_size: int = 768
     snapshot: bool = True  # Whether the observer sees earlier notes.
     tracks: bool = False  # Follow what moves before a steady camera.
-    windows: bool = False  # One call for some seconds of change, in place of `spacing`.
+    windows: bool = False  # Changes are observed some seconds to a call, or else not at all.
 
     @property
     def key(self) -> str:

@@ -38,7 +38,12 @@ def answer(context: NodeContext, policy: Policy, state: State) -> State:
         status=finding.status,
         count=finding.count,
         citations=[_citation(context, contract, piece) for piece in dedupe(finding.evidence)],
-        notes=[*state["notes"], *finding.notes, *_notes(context, contract)],
+        notes=[
+            *state["notes"],
+            *finding.notes,
+            *_notes(context, contract),
+            *filter(None, [finding.advice]),
+        ],
         at=request.at,
         contract=contract,
         usage=sum((step.usage for step in context.trace), Usage()),

@@ -28,15 +28,16 @@ COMING_AND_GOING = (
 INDIRECT = {
     r"^(?:(?:please|pls|hey|hi|ok|okay|so|and|also),? )+": "",
     r"(?:,? (?:for me|please|pls|thanks|thank you|or not|yes or no))+$": "",
-    r"^(?:can|could|would|will) you (?:please )?(?!(?:see|hear) (?!wh|how|if))": "",
+    r"^(?:can|could|would|will) (?:you|u) (?:please )?(?!(?:see|hear) (?!wh|how|if))": "",
     r"^(?:(?:do you know|any idea|i(?:'?d| would)? (?:like|want|need) to know|check|see|hear|say"
     r"|i(?:'m| am| was)? wonder(?:ing)?|(?:tell|let|remind) me(?: know)?),? )"
     r"(?=wh|how|if )": "",
-    r"^(?:if|whether) ": "is it true that ",
+    r"^(?:if|whether) (?!.*\bme\b)": "is it true that ",
     r"\b(wh(?:at|o|ere|en)|how|colou?r|there)'s\b|^(wh(?:at|o|ere|en))s\b": r"\1\2 is",
-    r"\b(is|are|was|were|do|does|did|has|have)n'?t\b": r"\1 not",
+    r"\b(is|are|was|were|do|does|did|has|have)n'?t\b(?! (?:need|want|bother|have time))": r"\1 not",
     r"\b(?:up (?:to|until)|until|till|by) now\b": "so far",
 }
+HOW_LONG = r"(?:for )?how (?:long|much time|many (?:seconds|minutes|hours))"
 FINDING = (
     r"(?:find|show|locate|search for|pull up)(?: me)?|(?:jump|skip|go|take me)(?: ahead)? to"
     r"|i(?:'m| am) looking for"
@@ -133,6 +134,7 @@ def events_of(asked: str) -> list[str]:
 def ordinal_of(asked: str) -> int:
     # After a preposition it names a place, as in "on the second floor".
     placed = rf"\b(?:on|in|into|onto|to|at|from) the (?:{ORDINAL}) (?!time|one|{FILM})\w+"
+    placed += r"|\b(?:what|which) second\b"
     if found := re.search(rf"\b({ORDINAL})\b", re.sub(placed, "", asked)):
         return ORDINALS[found[1]]
     if re.search(r"\b(?:(?:at|near) the (?:very )?(?:start|beginning)|earlier)\b", asked):

@@ -4,7 +4,9 @@ import re
 
 from backglance.graph.contract import Contract
 from backglance.graph.small.grammar import (
+    FILM,
     FINDING,
+    HOW_LONG,
     SOMEONE,
     direct,
     events_of,
@@ -38,6 +40,7 @@ QUANTIFIED = (
     r"|(?:at |a )?(?:the )?same|all(?! (?:day|night))|every\w*|both|only|alone"
     r"|(?:more|fewer|less) than)\b"
 )
+PRESENTING = r"open|launch|run|install|click|type|show|introduce|define|cover|discuss|demonstrate"
 UNUSUAL = "something unusual"
 SCANNING = ("when", "times", "order", "exists")
 RELATIONS: dict[str, Relation] = {
@@ -50,16 +53,27 @@ RELATIONS: dict[str, Relation] = {
 EVIDENCE: dict[str, EvidenceKind] = {"wait": "when", "fact": "look", "unusual": "exists"}
 # What an English opening leaves for the classifier to choose from. The first that fits holds.
 OPENINGS = {
-    r"when\b(?!.*\b(?:me|us)\b)|(?:for )?how long|at what (?:time|point|moment)": ("when",),
+    rf"when\b(?!.*\b(?:me|us)\b)|{HOW_LONG}|at what (?:time|point|moment|second|minute)": ("when",),
     r"how (?:many (?:\w+ )?times|often)": ("times",),
     r"how many": ("count", "times", "said"),
-    r"how much(?! time)": ("fact", "said", "written"),
     r"(?:which|what) (?:way|direction)": ("direction",),
     r"what colou?r": ("look",),
-    r"(?:who|whose|why)\b": ("look", "fact", "said", "order"),
     rf"(?:{FINDING})\b(?!.*\b(?:slides|what|how)\b)": ("when", "unusual"),
 }
-RANKED = r"\b(?:first|last|earlier|later|sooner|before|after)\b"
+# A direct question is of one of these kinds only if it has a word for it. Otherwise a question on
+# a subject that the examples lack would get, say, a summary for an answer.
+CUES = {
+    "when": r"\b(?:time|moment|point|minute|second|part|bit|clip|scene|video|timestamp)s?\b"
+    rf"|^where (?:do|does|did) \w+ (?:{PRESENTING}|(?!say\w* (?:s?he|they|it|we))(?:{TALKING}))",
+    "summary": r"\b(?:happen\w*|going on|went on|about|topics?|points|ideas?|takeaways?|gist|miss"
+    rf"|cover\w*|summary|looking at|we see|in (?:this|the) {FILM})\b|^what is this$",
+    "order": r"\b(?:first|last|earlier|later|sooner|before|after|order|sequence|second to)\b",
+    "direction": r"\b(?:way|direction|side|left|right|up|down|away|toward|forward|back|head|clock)",
+    "count": r"\b(?:number of|total|count|most)|^how m",
+    "times": r"\b(?:often|freq|times|regular|repe)",
+    "said": rf"\b(?:{TALKING})\b",
+    "unusual": r"thing\b(?! (?:mov|chang))|\b(?:unusual|strange|odd|stands? out|notable)\b",
+}
 
 
 def possible_kinds(question: str) -> tuple[str, ...]:
@@ -68,19 +82,27 @@ def possible_kinds(question: str) -> tuple[str, ...]:
         past = any(part == "VBD" for _, part in tagged(question[found.end() :]))
         return ("when", "exists") if past else ("wait", "when")[: 1 + ("when" in found[0])]
     asked = direct(split_setting(question)[1])
-    if not is_yes_or_no(asked):
-        return next((kinds for start, kinds in OPENINGS.items() if re.match(start, asked)), ())
+    if opened := next((kinds for start, kinds in OPENINGS.items() if re.match(start, asked)), ()):
+        return opened
+    cued = [
+        kind
+        for kind, cue in CUES.items()
+        if re.search(cue, asked) or re.search(cue, direct(question))
+    ]
+    if re.match(r"(?:what|which|who|whose|why|where|how)\b", asked):
+        return "look", "fact", "written", "said", *cued
+    if not is_yes_or_no(asked) or re.search(r"\b(?:tell|warn|alert|notify|message) me\b", asked):
+        return ()
     if re.search(r"\bor\b", asked):
-        return "exists", "said", "look", "direction", "order", "times", "count"
-    cues = {"said": rf"\b(?:{TALKING})\b", "order": RANKED, "unusual": r"thing\b(?! (?:mov|chang))"}
-    return "exists", *(kind for kind, cue in cues.items() if re.search(cue, asked))
+        return "exists", "look", "times", *cued
+    return "exists", *(kind for kind in cued if kind in ("said", "order", "unusual"))
 
 
 def draft(question: str, read_as: str, span: Span | None = None) -> Contract:
     """`span` is the range that the question named, whose words are no longer in it."""
     waits = read_as == "wait" and not span
     setting, asked = split_setting(WAITING.sub("when ", question) if waits else question)
-    asked = direct(asked)
+    asked = re.sub(rf"^(?:{HOW_LONG})", "how long", direct(asked))
     scope = "future" if waits else "past" if span else _scope(asked, placed=bool(setting))
     asked = " ".join(re.sub(NOW, "", asked).split())
     kind: EvidenceKind = EVIDENCE.get(read_as, read_as)  # type: ignore[arg-type]
@@ -123,7 +145,7 @@ def _doubt(kind: str, asked: str) -> str:
     if kind in (*SCANNING, "count") and not terms(re.sub(SOMEONE, "person", asked)):
         return "I could not tell what the question is about."
     if kind == "exists" and re.search(QUANTIFIED, asked):
-        return "I can tell whether it is there, but a count needs “how many”."
+        return "I can tell whether it is there, but not how many or how often."
     return ""
 
 

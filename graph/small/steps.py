@@ -72,6 +72,7 @@ def conclude(context: NodeContext, state: State) -> Finding:
             evidence=found.evidence + more.evidence,
             count=more.count if found.count is None else found.count,
             notes=list(dict.fromkeys(found.notes + more.notes)),
+            advice=found.advice or more.advice,
         )
     return found
 
@@ -110,8 +111,7 @@ def _stated(context: NodeContext, contract: Contract, finding: Finding) -> Findi
         text = f"At least {finding.count}; I could not look everywhere. {text}"
     if contract.translated:
         notes = [f"I read the question as “{contract.question}”.", *notes]
-    if status == "unsure" and (finding.guess or contract.doubt or (whole and not finding.notes)):
-        notes = [*notes, LARGER_MODEL]
+    beyond = status == "unsure" and whole and (finding.guess or not finding.notes)
     return Finding(
         text=f"{contract.doubt} {text}".strip(),
         status=status,
@@ -119,6 +119,7 @@ def _stated(context: NodeContext, contract: Contract, finding: Finding) -> Findi
         count=finding.count,
         scores=scores,
         notes=notes,
+        advice=LARGER_MODEL if beyond else "",
     )
 
 
@@ -147,7 +148,6 @@ def _read(context: NodeContext, state: State) -> Finding:
 def _best_lines(context: NodeContext, contract: Contract, scene: Span) -> list[Evidence]:
     view, query = context.reader.view, context.reader.query(contract.target)
     layers: list[Layer] = ["screen_text", "speech"]
-    layers += ["observations"] if context.watched.gone else []
     hits = [hit for layer in layers for hit in best_in(view, query, layer, scene, LINES)]
     return [from_record(hit.record) for hit in sorted(hits, key=lambda hit: -hit.score)]
 

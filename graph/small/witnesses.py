@@ -36,7 +36,7 @@ assistance opinion plan urgency""".split()  # noqa: SIM905
 CONCRETE = """chair truck cat jacket bottle tree bridge woman knife window apple smoke bicycle
 helmet laptop river ladder bag snow bird door man child people doctor coins package crash
 darkness""".split()  # noqa: SIM905
-ABSTRACT_BY = 0.08
+ABSTRACT_BY = 0.11
 
 
 class Verdict(NamedTuple):
@@ -67,7 +67,7 @@ def presence(context: NodeContext, thing: str, span: Span, prior: float = 0.0) -
     tracked = not sought.action and matching(view, context.models, sought, span, history=False)
     if verdict.odds < PLAIN and _never_moves(view, sought, span):
         verdict = _all_along(context, thing, span, verdict)
-    verdict = verdict._replace(odds=verdict.odds + prior)
+    verdict = verdict._replace(odds=verdict.odds + prior * (verdict.odds < 0))
     named = any(
         reader.query(thing).keywords(layer)[view[layer].within(span)].max(initial=0) >= NAMED
         for layer in ("screen_text", "speech")
@@ -80,9 +80,9 @@ def presence(context: NodeContext, thing: str, span: Span, prior: float = 0.0) -
 def _is_abstract(models: Models, thing: str) -> bool:
     """No scan could have seen a hurry or a reason, so none can rule it out."""
     vector, *known = models.text_embedder.texts([thing, *ABSTRACT, *CONCRETE])
-    # By the third nearest of each, so that one chance likeness decides nothing.
+    # By the fifth nearest of each, so that a few chance likenesses decide nothing.
     abstract, concrete = np.split(np.array(known) @ vector, [len(ABSTRACT)])
-    return bool(np.sort(abstract)[-3] - np.sort(concrete)[-3] > ABSTRACT_BY)
+    return bool(np.sort(abstract)[-5] - np.sort(concrete)[-5] > ABSTRACT_BY)
 
 
 def _never_moves(view: View, sought: Sought, span: Span) -> bool:

@@ -72,11 +72,8 @@ def scene_scores(reader: MemoryReader, text: str, candidates: Sequence[Span]) ->
         ]
         return np.array(found, np.float32)
 
-    written, said, noted = (
-        best(layer, query.relevance(layer), 0.0)
-        for layer in ("screen_text", "speech", "observations")
-    )
-    words = np.maximum(written, said) ** 2 + noted**2 / 2
+    written, said = (best(one, query.relevance(one), 0.0) for one in ("screen_text", "speech"))
+    words = np.maximum(written, said) ** 2
     scores: Vector = best("frames", query.logits, -20.0) + SCENE_WORDS * words
     return scores
 

@@ -115,6 +115,7 @@ def read_sought(text: str, zones: Sequence[Zone]) -> Sought:
         return Sought(event=event, zone=zone, place=place, action=action, negated=negated)
     at = next((number for number in named_at if words[number] != "who"), named_at[0])
     (labels, narrower), adjectives = _labels(words[at]), _telling(words[:at])
+    adjectives = [word for word in adjectives if word not in labels[0].split()]
     clothes = clothes if _telling(clothes.split()[1:]) else ""
     noun = words[at] if narrower or len(labels) > 1 else labels[0]
     looks = (

@@ -70,7 +70,9 @@ def test_open_questions_are_scored_and_firm_answers_counted(requests, evaluate, 
         {"id": number, "video": "v.mp4", "question": question, "expected": expected}
         for number, (question, expected) in enumerate(cases)
     ]
+    rows[2]["evidence"] = []
     path = benchmarks.write_lines(tmp_path / "questions.jsonl", rows)
     row = evaluate("custom", path, profile="small")["methods"]["backglance"]
     counts = {name: (one["correct"], one["total"]) for name, one in row["trust"].items() if one}
-    assert (row["correct"], counts) == (2, {"firm": (3, 4), "firm_right": (2, 3)})
+    assert row["correct"] == 2
+    assert counts == {"firm": (3, 4), "firm_right": (2, 3), "absent_described": (0, 1)}

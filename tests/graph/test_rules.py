@@ -33,6 +33,8 @@ def draft(question):
         ("what color is the label", "look"),
         ("summarize the video", "summary"),
         ("what happened?", "summary"),
+        ("What is in this video?", "summary"),
+        ("what is this game called", "look"),
         ("can you give me a summary please", "summary"),
         ("could you tell me how many chairs there are", "count"),
         ("Watch closely.\nWhen did it rain?\nAnswer now.", "when"),

@@ -151,3 +151,16 @@ def test_a_slide_may_be_in_what_is_not_yet_watched(deck):
     deck.watch(11, quick=True)
     for slide in ["slide 4", "the last slide"]:
         assert deck.ask(f"What does {slide} say?", wait=False).status == "unsure"
+
+
+def test_a_speaker_is_quoted_and_nobody_else(tmp_path):
+    path = story(tmp_path / "meeting.mp4", cycle(3))
+    lines = ["<v Chair>The treasurer has the budget.", "<v Treasurer>We are under budget."]
+    write_subtitles(path, [*lines, "<v Treasurer>The roof can wait."])
+    video = library(profile="small").open(path)
+    for question, starts in [
+        ("What did the treasurer say?", [5, 10]),
+        ("What did the treasurer say about the budget?", [5]),
+    ]:
+        answer = video.ask(question, quick=True)
+        assert (answer.status, [one.start for one in answer.citations]) == ("answered", starts)

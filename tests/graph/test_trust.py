@@ -30,7 +30,7 @@ def test_a_yes_needs_the_pixels_as_well_as_the_model(video, path):
     assert video.ask("is there a green square?").text.startswith("Yes")
     assert video.ask("is there a yellow box?").status == "not_found"
     answer = saying(path, "Yes").ask("is there a yellow box?", quick=True)
-    assert answer.status == "unsure" and "larger model" in answer.notes[0]
+    assert answer.status == "unsure" and "larger model" in answer.notes[-1]
 
 
 def test_a_no_never_contradicts_the_detector(path):

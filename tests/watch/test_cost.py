@@ -57,13 +57,17 @@ def test_a_still_noisy_stretch_costs_almost_nothing_and_a_brief_event_is_caught(
 
     video = library(profile=profile).watch(write_video("still.mp4", draw, 120, fps=5))
     assert len(requests_of(video)) <= 5  # Before, during, after, and two summaries.
+    assert colours_in(video.frame(video.search("red")[0])) == ["red"]
+    if profile == "small":
+        return
     (seen,) = [note for note in view_of(video)["observations"] if "red" in note.text]
     assert colours_in(video.frame(seen.data.get("times", [seen.start])[0])) == ["red"]
 
 
-def test_the_small_profile_keeps_to_its_budget():
-    video = library(profile="small").watch(story("busy.mp4", ["red"], each=60))
-    assert view_of(video)["observations"].start.tolist() == [0, 10, 20, 30, 40, 50, 59]
+def test_the_small_profile_captions_each_episode_once():
+    video = library(profile="small").watch(story("busy.mp4", ["red", "blue"], each=60))
+    assert [one.text for one in view_of(video)["episodes"]] == ["A red square.", "A blue square."]
+    assert len(requests_of(video)) == 2
 
 
 @pytest.mark.parametrize(("each", "size"), [(3, (432, 768)), (10, (576, 768)), (45, (768, 432))])

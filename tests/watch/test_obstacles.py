@@ -36,7 +36,7 @@ def test_search_needs_neither_the_model_server_nor_room_on_the_disk(cli, monkeyp
     story("door.mp4", ["red", "blue"], 2)
     cli("watch", "door.mp4")
     found = cli("search", "door.mp4", "blue square", "--json").json
-    assert {match["kind"] for match in found} > {"frame"}  # The model's notes too.
+    assert [match["kind"] for match in found] == ["frame"]
     down = ["--base-url", f"http://127.0.0.1:{free_port()}/v1"]
     assert cli("search", "door.mp4", "blue square", "--json", *down).json == found
 

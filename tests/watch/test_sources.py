@@ -41,7 +41,8 @@ def test_a_silent_picture_asked_about_at_zero_and_past_the_end(profile, seconds)
     late = video.ask(QUESTION, at=999)
     assert (late.at, cited_colours(video, late)) == (seconds, ["blue"])
     assert "The video ends at" in late.notes[0]
-    assert [len(view_of(video)[layer]) for layer in ("observations", "episodes")] == [1, 1]
+    noted = [len(view_of(video)[layer]) for layer in ("observations", "episodes")]
+    assert noted == [profile == "capable", 1]
 
 
 @pytest.mark.parametrize("method", ["deltastreamer", "oasis", "eventmem", "tapestry"])
@@ -124,7 +125,10 @@ def test_with_the_source_gone_answers_come_from_memory_and_say_so(profile):
     answer = video.ask("What colour is the green square?")
     assert "memory alone" in answer.notes[0]
     assert answer.citations and all(citation.expired for citation in answer.citations)
-    assert "green square." in requests_of(video)[-1].text
+    if profile == "small":  # Its captions are not to be trusted without the pixels.
+        assert answer.status == "unsure" and answer.citations[0].start >= 6
+    else:
+        assert "green square." in requests_of(video)[-1].text
     with pytest.raises(InputError):
         library().open("never-seen.mp4")
 

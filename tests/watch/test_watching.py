@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from backglance.api import Backglance
+from backglance.watch.notes.schedule import Schedule
 from support.fakes import colours_in, fake_models
 from support.stories import (
     cycle,
@@ -119,11 +120,13 @@ def test_notes_are_stored_in_the_models_own_words(film):
 
 
 @pytest.mark.parametrize("until", [20, None])
-def test_notes_that_were_taken_frame_by_frame_are_not_paid_for_again(film, until):
+def test_notes_that_were_taken_frame_by_frame_are_not_paid_for_again(film, until, monkeypatch):
     older = library()
     setup = older._registry.setup
     setup.config = replace(setup.config, windows=False)
-    before = stored(older.watch(film, until))
+    with monkeypatch.context() as released:
+        released.setattr(Schedule, "due", lambda _, tick, last: () if last else (tick,))
+        before = stored(older.watch(film, until))
     video = library().watch(film)
     after = stored(video)
     assert all(after[name] == before[name] for name in before if name.startswith("observations"))

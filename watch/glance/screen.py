@@ -9,12 +9,14 @@ import numpy as np
 from backglance.memory.records import Record, record_id
 from backglance.models.ocr.layout import Line, panes, text_of, title_and_points
 from backglance.video.change import KEPT_SIDE, Kept
-from backglance.video.images import Image
+from backglance.video.images import Box, Image
 from backglance.video.parts import SEAM
 from backglance.watch.run import WatchRun
 
 WHOLE_EVERY = 15.0  # Seconds. Text that fades in slowly is in no second's change box.
 PLAIN = 0.4  # A page has this share of one colour behind a few letters, or else has many.
+# Where movement on a page has changed no text a few times, it is a presenter's, and is read seldom.
+QUIET_READS, QUIET_EVERY, QUIET_MARGIN = 4, 5.0, 0.1
 FEW_LETTERS, MANY_LETTERS = 8, 150
 
 
@@ -27,10 +29,12 @@ class Screen:
         self._lines = [Line(**line) for line in state["lines"]]
         self._image: Image | None = None
         self._begun: bool = state.get("begun", False)
+        self._quiet: list[Box] = state.get("quiet", [])
 
     def state(self) -> dict[str, Any]:
         lines = [asdict(line) for line in self._lines]
-        return {"time": self._time, "lines": lines, "text": self._text, "begun": self._begun}
+        read = {"time": self._time, "lines": lines, "text": self._text}
+        return read | {"begun": self._begun, "quiet": self._quiet}
 
     def read(self, tick: float, frame: Kept, always: bool = False) -> tuple[Record | None, bool]:
         """The record, if one is due, and whether the frame shows a page."""
@@ -38,6 +42,8 @@ class Screen:
             self._image = self._run.source.frames_at([self._time], KEPT_SIDE)[0].image
         before = (self._image, self._lines) if self._image is not None and self._lines else None
         in_part = self._begun and frame.time // WHOLE_EVERY == self._time // WHOLE_EVERY
+        if in_part and not always and self._can_wait(frame):
+            return None, True
         lines = self._run.models.ocr.skim(frame.image, before, frame.box if in_part else None)
         running = self._run.source.parts_in(frame.time, frame.time + SEAM)
         labels = {part.camera for part in running if running[1:]}  # Drawn on their tiles.
@@ -51,6 +57,10 @@ class Screen:
             title, points = title_and_points(found)
             data |= {"title": title, "points": points, "scrolled": _scrolled(self._lines, lines)}
         was, self._text, self._begun = self._text, text, True
+        quiet = data["page"] and text == was and not frame.cut
+        self._quiet = (
+            [*self._quiet[-3 * QUIET_READS :], list(map(float, frame.box))] if quiet else []
+        )
         self._time, self._image, self._lines = frame.time, frame.image, lines
         record = Record(
             id=record_id("screen_text", frame.time),
@@ -63,6 +73,14 @@ class Screen:
             data=data,
         )
         return None if text == was and not always else record, data["page"]
+
+    def _can_wait(self, frame: Kept) -> bool:
+        """Whether only that has moved which usually moves without changing the text."""
+        if len(self._quiet) < QUIET_READS or frame.time - self._time >= QUIET_EVERY:
+            return False
+        low, high = np.percentile(self._quiet, [25, 75], axis=0)
+        edges = np.append(frame.box[:2] - low[:2], high[2:] - frame.box[2:])
+        return bool((edges >= -QUIET_MARGIN).all()) and not frame.cut and not frame.brief
 
 
 def _is_page(image: Image, text: str) -> bool:

@@ -22,12 +22,14 @@ def expected_cost(config: WatchConfig, seconds: float) -> Cost:
     work = []  # Each kind of call: how many, and the tokens of one.
     if config.windows:
         work.append((seconds / WINDOW, (WINDOW_FRAMES + 1) * frame + TEXT_TOKENS))
-    elif config.observe != "never":
+    elif config.observe == "every_second":
         pair = 2 * frame + TEXT_TOKENS + SNAPSHOT_TOKENS * config.snapshot
-        work.append((seconds / config.spacing, pair if config.structured else frame))
+        work.append((seconds, pair if config.structured else frame))
     if config.cut != "never" and config.summary_frames:
         frames = WINDOW_KEYFRAMES if config.windows else config.summary_frames
         work.append((episodes, (frames + 1) * frame + TEXT_TOKENS))
+    elif config.observe == "changes" and not config.windows:
+        work.append((episodes, frame))
     if config.forest:
         work.append((episodes, TEXT_TOKENS))
     calls, tokens = sum(count for count, _ in work), sum(count * each for count, each in work)

@@ -11,8 +11,6 @@ from backglance.watch.config import WatchConfig
 # How many observations may be under way, unknown to each other: more than a server's 32 places,
 # so that one slow call does not leave it idle.
 LAG = 40
-URGENT_SPACING = 2.0
-URGENT_ALLOWANCE = 1.5  # Cuts and brief events may raise the rate by this much over a minute.
 
 WINDOW, WINDOW_FRAMES = 10.0, 7  # Seconds of change that one call observes, and from how many.
 PAGE_WINDOW = 60.0  # The same while a page only scrolls, or a presenter moves in front of it.
@@ -58,28 +56,14 @@ class Schedule:
 
     def due(self, tick: float, last: bool) -> tuple[float, ...]:
         """The times of the frames to observe at this tick."""
-        if self._config.observe != "changes":
+        if not self._config.windows:
             return (tick,) if self._config.observe == "every_second" and not last else ()
         newest = int(self._frames.known_at.searchsorted(tick, "right"))
         seen = self.previous
         first = 0 if seen is None else int(self._frames.start.searchsorted(seen, "right"))
         if first >= newest:
             return ()
-        if self._config.windows:
-            return self._window(first, newest, tick, last)
-        waited = tick - self._recent[-1].known_at if self._recent else float("inf")
-        ordinary = last or waited >= self._config.spacing
-        if not ordinary and not (waited >= URGENT_SPACING and self._has_allowance(tick)):
-            return ()
-        # A caption adds nothing to a page's own words, and a small model invents the rest.
-        if not self._config.structured and "page" in self._frames[newest - 1].data:
-            return ()
-        unseen = self._frames.records(range(first, newest))
-        if brief := [frame for frame in unseen if frame.data["brief"] and frame.known_at == tick]:
-            return (brief[0].start,)
-        # Wait a second after a cut, for the dissolve to end.
-        after_cut = any(frame.data["cut"] and frame.known_at < tick for frame in unseen)
-        return (unseen[-1].start,) if ordinary or after_cut else ()
+        return self._window(first, newest, tick, last)
 
     def take(self, moment: Moment) -> None:
         self._count += 1
@@ -95,10 +79,6 @@ class Schedule:
 
     def _known(self, behind: int) -> float:
         return self._recent[-1 - behind].known_at if behind < len(self._recent) else -1.0
-
-    def _has_allowance(self, tick: float) -> bool:
-        spent = [m for m in self._recent if tick - m.known_at < 60]
-        return len(spent) < URGENT_ALLOWANCE * 60 / self._config.spacing
 
 
 def _chosen(frames: list[Record]) -> tuple[float, ...]:

@@ -1,6 +1,7 @@
 """Yes or no: are the things there, and is what is said of them true?"""
 
 import re
+from itertools import islice
 
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
@@ -8,10 +9,11 @@ from backglance.graph.small.grammar import AUXILIARY, things_in
 from backglance.graph.small.rules import UNUSUAL
 from backglance.graph.small.solvers.presence import adds_to_things, none_found, says_more, searched
 from backglance.graph.small.solvers.timing import means_any_movement, when
-from backglance.graph.small.witnesses import PLAIN, THERE, belief, log_odds, presence
+from backglance.graph.small.witnesses import PLAIN, THERE, belief, log_odds, presence, weigh
 from backglance.graph.state import Finding
 from backglance.memory.records import Span
 from backglance.memory.scans.occurrences import departures
+from backglance.memory.scans.sightings import sightings
 from backglance.memory.words import stretch
 from backglance.video.clock import clock
 
@@ -57,11 +59,11 @@ def exists(context: NodeContext, contract: Contract, scene: Span) -> Finding:
 
 def _unusual(context: NodeContext, scene: Span) -> Finding:
     """What is unusual is a judgement. What differs from the usual picture can be measured."""
-    reader, places = context.reader, context.reader.view["frames"].within(scene)
-    for thing in sorted(
-        ALARMING, key=lambda one: -reader.query(one).logits[places].max(initial=-99)
-    )[:2]:
-        if (verdict := presence(context, thing, scene)).odds >= PLAIN:
+    reader = context.reader
+    for thing in ALARMING:
+        if (
+            verdict := weigh(context, thing, islice(sightings(reader, thing, scene), 1))
+        ).odds >= PLAIN:
             text = f"Yes. I see {thing} at {clock(verdict.evidence.moment)}."
             return Finding(text=text, evidence=[verdict.evidence])
     if not (found := departures(reader, scene)):

@@ -44,7 +44,11 @@ def look(context: NodeContext, contract: Contract, scene: Span) -> Finding:
 
 def describe(context: NodeContext, contract: Contract, views: list[Evidence]) -> Finding:
     """The model's answer. It is firm if two views give it and the image embedder bears it out."""
-    views = [piece for piece, _ in context.reader.with_pixels(views[:2])]
+    wanted, views = views[:2], [piece for piece, _ in context.reader.with_pixels(views[:2])]
+    if wanted and not views:
+        context.shown += wanted  # The image embedder saw them.
+        text = f"I could not tell without the footage. It would be at {clock(wanted[0].moment)}."
+        return Finding(text=text, status="unsure", evidence=wanted)
     readings = [read_briefly(context, contract, [view], []) for view in views]
     if not readings or not readings[0].text.strip(" ."):
         return Finding(text="I could not tell.", status="unsure", evidence=views)
@@ -55,8 +59,10 @@ def describe(context: NodeContext, contract: Contract, views: list[Evidence]) ->
     firm = bool(shared) and shared == told[0]
     if re.search(r"\bcolou?r\b", contract.question):
         firm = firm and _has_colour(context, contract, answer.lower(), views)
-    elif firm:
-        firm = _borne_out(context, contract, answer.lower(), time)
+    elif firm:  # What somebody does or did takes time, and no one frame shows it.
+        firm = not re.search(r"\b(?:do|does|did)\b", contract.question) and _borne_out(
+            context, contract, answer.lower(), time
+        )
     text = f"{answer}, as seen at {clock(time)}."
     return Finding(text=text, evidence=views, count=first.count, guess=not firm)
 

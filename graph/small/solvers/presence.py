@@ -22,7 +22,7 @@ CLEAR = 3.0  # Logits by which each occurrence must fit better than the rest of 
 TOLD_APART, PLAINLY_APART = 1.0, 3.0
 LIFT = 1.0  # Logits by which a statement must fit its frame better than its things alone do.
 CHECKED = 4
-PRESUPPOSED = 0.5  # The log-odds that a thing gains by being taken for granted.
+PRESUPPOSED = 1.0  # The log-odds that a thing gains by being taken for granted.
 # What these say of a thing is no more than that it is there.
 BEING_THERE = set(
     terms("photo picture shot view wear dressed got still around here near distance background")
@@ -38,7 +38,10 @@ def searched(context: NodeContext, contract: Contract, scene: Span) -> Span:
 
 def subject_verdict(context: NodeContext, contract: Contract, scene: Span) -> Verdict:
     thing = contract.subject or contract.target
-    return presence(context, thing, searched(context, contract, scene), PRESUPPOSED)
+    verdict = presence(context, thing, searched(context, contract, scene), PRESUPPOSED)
+    # "Her scarf": whoever asks has seen it, and what people wear or hold is often too small here.
+    owned = re.search(rf"(?:\b(?:his|her|their)|'s) {re.escape(thing)}", contract.question)
+    return verdict._replace(odds=max(verdict.odds, 0.0)) if owned else verdict
 
 
 def none_found(thing: str, context: NodeContext, contract: Contract, scene: Span) -> Finding:

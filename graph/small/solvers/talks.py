@@ -8,7 +8,7 @@ from backglance.graph.amounts import place_of
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
 from backglance.graph.small.grammar import FILM, ORDINAL, is_yes_or_no
-from backglance.graph.small.rules import SURFACES, TALKING
+from backglance.graph.small.rules import PRESENTING, SURFACES, TALKING
 from backglance.graph.small.solvers.looking import describe
 from backglance.graph.state import Finding
 from backglance.memory.evidence import Evidence, dedupe, from_record
@@ -25,12 +25,12 @@ Solver = Callable[[NodeContext, Contract, Span], Finding]
 
 # A passage's log-odds: from which it answers, and from which it does so though a picture could.
 FIRM, OVER_PICTURES = -3.5, 3.5
+NUMBERED = 0.0  # The same for a count, since any number in a passage looks like its answer.
 FAINT, LEAD = -7.0, 3.0  # From which it answers too, if no other comes within this of it.
 UNRELATED, UNLIKE = -9.5, 0.45  # Under which it, and a sentence's meaning, are about other things.
 AS_GOOD = 1.0  # How far behind the best a second passage may be.
 FOLLOWS = 2.0  # Seconds of pause.
 MOST_SENTENCES, MOST_PARTS, MOST_KEYS = 120, 20, 6
-PRESENTING = r"open|launch|run|install|click|type|show|introduce|define|cover|discuss|demonstrate"
 BEARS_ON = "I cannot say yes or no, but this bears on it."
 # Words about the asking, which name no subject.
 ASKING = (
@@ -108,6 +108,8 @@ def _quote(context: NodeContext, contract: Contract, span: Span) -> Finding | No
         return _outline(context, span)
     if contract.kind == "said" and not subject:
         return _all_said(context, span)
+    if contract.kind == "said" and (spoken := _by_speaker(context, span, question, subject)):
+        return spoken
     if contract.kind in ("times", "order", "direction") or contract.scope == "now":
         return None
     if contract.kind != "said" and re.search(SEEN, question):
@@ -124,6 +126,24 @@ def _all_said(context: NodeContext, span: Span) -> Finding | None:
     return Finding(
         text=_quoted(piece), evidence=[piece], notes=[rest] * (len(lines) > MOST_SENTENCES)
     )
+
+
+def _by_speaker(
+    context: NodeContext, span: Span, question: str, subject: list[str]
+) -> Finding | None:
+    """The lines of the speaker who is asked about, where subtitles name them."""
+    who = re.match(rf"what (?:did|does|do|has) (.+?) (?:{TALKING})\b", question)
+    if not (name := set(terms(who[1])) if who else None):
+        return None
+    said = spoken_in(context.reader.view, span)
+    own = [line for line in said if name <= set(terms(line.data.get("speaker", "")))]
+    topic = [term for term in subject if term not in name]
+    lines = [line for line in own if all(_has_kin(term, terms(line.text)) for term in topic)]
+    if not own:
+        return None
+    found = _finding(list(map(from_record, lines or own)))
+    doubt = {"text": f"I found no clear answer in their words.\n{found.text}", "status": "unsure"}
+    return found if lines else found.model_copy(update=doubt)
 
 
 def _slides(context: NodeContext, contract: Contract, span: Span) -> Finding | None:
@@ -234,13 +254,14 @@ def _answering(
     )
     ruled = re.search(r"\b(?:can|should|must|may|need)\b", question)  # No picture shows a rule.
     least = OVER_PICTURES if pictured and not (told or shown or ruled) else FIRM
+    firm = max(least, NUMBERED) if kind == "count" else least
     best = ranked[0]
     rivals = [one.score for one in ranked if not _overlap(one, best)]
-    leads = least == FIRM and best.score >= FAINT and best.score - max(rivals, default=0) >= LEAD
+    leads = firm == FIRM and best.score >= FAINT and best.score - max(rivals, default=0) >= LEAD
     # The reranker favours a passage that names the speaker, whatever it is about.
     topic = re.search(r"\babout (.+)", question) if told else None
     astray = topic and not _bears_on(context, topic[1], best.evidence.text)
-    if (best.score >= least or leads) and not astray:
+    if (best.score >= firm or leads) and not astray:
         cited = [_key_line(context, question, best)]
         pieces = merged([one for one in ranked[:2] if one.score >= best.score - AS_GOOD])
         text = _finding(cited if kind == "when" else pieces).text
@@ -256,7 +277,8 @@ def _answering(
         return found.model_copy(update=doubt)
     if least > FIRM or not (told or _fill(_topics(context, span), span)):
         return None
-    if told and best.score <= UNRELATED and _never_said(context, span, contract.target):
+    named = is_yes_or_no(question) or re.search(r"\b(?:about|mention\w*) \w", question)
+    if told and named and best.score <= UNRELATED and _never_said(context, span, contract.target):
         text = f"{'No. ' * is_yes_or_no(question)}I found nothing said about that {stretch(span)}."
         return Finding(text=text, status="not_found")
     text = f"I found no clear answer. The closest: {_quoted(best.evidence)}"
