@@ -164,3 +164,18 @@ def test_a_speaker_is_quoted_and_nobody_else(tmp_path):
     ]:
         answer = video.ask(question, quick=True)
         assert (answer.status, [one.start for one in answer.citations]) == ("answered", starts)
+
+
+def test_a_page_is_seldom_read_while_only_its_presenter_moves(tmp_path, monkeypatch):
+    read = []
+
+    def skim(self, image, before=None, moved=None):
+        read.append(colours_in(image))
+        return [Line(" ".join(read[-1]), (0.3, 0, 0.9, 0.1), 1)]
+
+    monkeypatch.setattr(Reader, "skim", skim)
+    monkeypatch.setattr("backglance.watch.glance.screen._is_page", lambda *_: True)
+    video = library(profile="small").open(story(tmp_path / "a.mp4", ["red", "red yellow"], each=28))
+    video.watch(quick=True)
+    assert read.count(["red"]) <= 14
+    assert view_of(video)["screen_text"].start.tolist() == [0, 28]

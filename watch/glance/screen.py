@@ -9,7 +9,7 @@ import numpy as np
 from backglance.memory.records import Record, record_id
 from backglance.models.ocr.layout import Line, panes, text_of, title_and_points
 from backglance.video.change import KEPT_SIDE, Kept
-from backglance.video.images import Box, Image
+from backglance.video.images import Image
 from backglance.video.parts import SEAM
 from backglance.watch.run import WatchRun
 
@@ -29,7 +29,7 @@ class Screen:
         self._lines = [Line(**line) for line in state["lines"]]
         self._image: Image | None = None
         self._begun: bool = state.get("begun", False)
-        self._quiet: list[Box] = state.get("quiet", [])
+        self._quiet: list[list[float]] = state.get("quiet", [])
 
     def state(self) -> dict[str, Any]:
         lines = [asdict(line) for line in self._lines]
