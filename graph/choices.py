@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 from string import ascii_uppercase
 
 import numpy as np
@@ -74,6 +75,8 @@ def match(
     lead = re.split(r"(?<=[.!?]) ", text)[0]  # The answer proper; the rest is its grounds.
     whole, first, *offered = models.text_embedder.texts([text, lead, *options])
     sense = np.array(offered) @ (first + whole / 2)
+    # Meaning does not tell "left to right" from "right to left".
+    sense += [SequenceMatcher(None, _terms(lead), _terms(one)).ratio() / 2 for one in options]
     total: Vector = sense + quoted_share(options, lead) + quoted_share(options, text) / 2
     return total
 

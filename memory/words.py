@@ -84,6 +84,11 @@ def stretch(span: Span) -> str:
     return f"at {start}" if start == end else f"from {start} to {end}"
 
 
+def lasting(span: Span) -> str:
+    seconds = round(span.end - span.start)
+    return f"{seconds} second{'s' * (seconds != 1)}, {stretch(span)}"
+
+
 def shorten(text: str, limit: int) -> str:
     text = " ".join(text.split())
     return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -15,7 +15,7 @@ ORDINAL = "|".join(ORDINALS)
 PROPERTY = (
     r"(?:colou?rs?|kinds?|types?|sorts?|make|breed|size|shape|model|way|direction|side|order|times?"
     r"|point|expression|mood|top of|view"
-    r"|weather|topics?|subjects?|titles?|reason|material"
+    r"|weather|topics?|subjects?|titles?|reason|material|photos?|captions?|camera|message"
     r"|rounds|reps|screen|picture|image|frame|step|slide|work|numbers?|digits?|letters?|words?|text|names?)"
 )
 COMING_AND_GOING = (
@@ -32,6 +32,8 @@ INDIRECT = {
     r"^(?:(?:do you know|any idea|i(?:'?d| would)? (?:like|want|need) to know|check|see|hear|say"
     r"|i(?:'m| am| was)? wonder(?:ing)?|(?:tell|let|remind) me(?: know)?),? )"
     r"(?=wh|how|if )": "",
+    r"^(?:do you know|(?:tell|give) me) (?=the (?:names?|titles?)\b|\w+'s )": "what is ",
+    r"^(is|are|was|were|does|did|has|have)n'?t\b": r"\1",
     r"^(?:if|whether) (?!.*\bme\b)": "is it true that ",
     r"\b(wh(?:at|o|ere|en)|how|colou?r|there)'s\b|^(wh(?:at|o|ere|en))s\b": r"\1\2 is",
     r"\b(is|are|was|were|do|does|did|has|have)n'?t\b(?! (?:need|want|bother|have time))": r"\1 not",

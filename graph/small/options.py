@@ -44,10 +44,23 @@ def read_and_weigh(
     quoted = [_pointed(context, line, options[best])] if line and score > 0.3 else []
     cited = quoted + reading.evidence if contract.kind in WORDED else reading.evidence + quoted
     picked = reading.text == options[best]
-    firm = picked and (score >= FOUND or named[best] >= 0.5 > np.delete(named, best).max(initial=0))
+    heard = [place for place, (score, _) in enumerate(words) if score >= FOUND] == [best]
+    firm = picked and (
+        heard or (named[best] >= 0.5 and _fits_best(context, contract, reading) == best)
+    )
     return Finding(
         text=options[best], evidence=dedupe(cited)[:3], scores=scores.tolist(), guess=not firm
     )
+
+
+def _fits_best(context: NodeContext, contract: Contract, reading: Finding) -> int | None:
+    """The option that the image embedder picks for the frame which the model was shown."""
+    reader, frames = context.reader, [piece for piece in reading.evidence if piece.is_picture]
+    if not frames or contract.anchor:  # That frame was itself only a guess.
+        return None
+    places = reader.view["frames"].within(Span(frames[0].moment, frames[0].moment))
+    texts = (f"{contract.target}, {option}" for option in context.request.options)
+    return int(np.argmax([reader.query(text).logits[places].max(initial=-99) for text in texts]))
 
 
 def _with_quote(context: NodeContext, contract: Contract, reading: Finding) -> Finding:
@@ -62,18 +75,20 @@ def _with_quote(context: NodeContext, contract: Contract, reading: Finding) -> F
     line = _pointed(context, lines[best], reading.text if support[best] >= 0.5 else contract.target)
     source = "Said" if line.kind == "speech" else "On screen"
     quote = f"{source} at {clock(line.start)}: “{shorten(line.text, QUOTE)}”"
+    # The model must have read the same words, and which frame is the last or first is a guess.
+    guess = contract.kind == "said" or support[best] < 0.5 or bool(contract.ordinal)
     if support[best] >= 0.5 and len(reading.text) < 0.7 * len(line.text):
         return Finding(
             text=f"{reading.text.rstrip('.')}. {quote}",
             evidence=[line],
-            guess=contract.kind == "said",
+            guess=guess,
         )
     if support[best] < 0.5 and contract.kind == "written" and fresh:
         # OCR misses stylised letters that the model can read.
         return reading.model_copy(
             update={"text": f"{reading.text.rstrip('.')}. {quote}", "guess": True}
         )
-    return Finding(text=quote, evidence=[line], guess=contract.kind == "said")
+    return Finding(text=quote, evidence=[line], guess=guess)
 
 
 def _pointed(context: NodeContext, line: Evidence, words: str) -> Evidence:

@@ -41,6 +41,7 @@ QUANTIFIED = (
     r"|(?:more|fewer|less) than)\b"
 )
 PRESENTING = r"open|launch|run|install|click|type|show|introduce|define|cover|discuss|demonstrate"
+QUOTING = r"word|quot|transcri|whisper|shout|answer|repl|announce"
 UNUSUAL = "something unusual"
 SCANNING = ("when", "times", "order", "exists")
 RELATIONS: dict[str, Relation] = {
@@ -55,7 +56,9 @@ EVIDENCE: dict[str, EvidenceKind] = {"wait": "when", "fact": "look", "unusual": 
 OPENINGS = {
     rf"when\b(?!.*\b(?:me|us)\b)|{HOW_LONG}|at what (?:time|point|moment|second|minute)": ("when",),
     r"how (?:many (?:\w+ )?times|often)": ("times",),
-    r"how many": ("count", "times", "said"),
+    rf"how many .*\b(?:{SPEAKING})\b": ("said",),
+    r"how many": ("count", "times"),
+    r"in wh\w+ order": ("order",),
     r"(?:which|what) (?:way|direction)": ("direction",),
     r"what colou?r": ("look",),
     rf"(?:{FINDING})\b(?!.*\b(?:slides|what|how)\b)": ("when", "unusual"),
@@ -63,16 +66,18 @@ OPENINGS = {
 # A direct question is of one of these kinds only if it has a word for it. Otherwise a question on
 # a subject that the examples lack would get, say, a summary for an answer.
 CUES = {
-    "when": r"\b(?:time|moment|point|minute|second|part|bit|clip|scene|video|timestamp)s?\b"
+    "when": rf"^(?:\w+ )?wh\w+ (?:is the )?(?:time(?:stamp)?|moment|point|minute|second|{FILM})\b"
+    r"(?! of the (?!video)| is (?:shown|it))|\bin the video\b"
     rf"|^where (?:do|does|did) \w+ (?:{PRESENTING}|(?!say\w* (?:s?he|they|it|we))(?:{TALKING}))",
     "summary": r"\b(?:happen\w*|going on|went on|about|topics?|points|ideas?|takeaways?|gist|miss"
-    rf"|cover\w*|summary|looking at|we see|in (?:this|the) {FILM})\b|^what is this$",
+    rf"|cover\w*|summary|looking at|we see|in (?:this|the) {FILM})\b|^what is(?: this)?$",
     "order": r"\b(?:first|last|earlier|later|sooner|before|after|order|sequence|second to)\b",
     "direction": r"\b(?:way|direction|side|left|right|up|down|away|toward|forward|back|head|clock)",
     "count": r"\b(?:number of|total|count|most)|^how m",
     "times": r"\b(?:often|freq|times|regular|repe)",
     "said": rf"\b(?:{TALKING})\b",
-    "unusual": r"thing\b(?! (?:mov|chang))|\b(?:unusual|strange|odd|stands? out|notable)\b",
+    "unusual": r"unusual|strange|odd|weird|suspicious|normal|ordinary|interesting|notable|wrong"
+    r"|stands? out|worth|should know",
 }
 
 
@@ -84,12 +89,8 @@ def possible_kinds(question: str) -> tuple[str, ...]:
     asked = direct(split_setting(question)[1])
     if opened := next((kinds for start, kinds in OPENINGS.items() if re.match(start, asked)), ()):
         return opened
-    cued = [
-        kind
-        for kind, cue in CUES.items()
-        if re.search(cue, asked) or re.search(cue, direct(question))
-    ]
-    if re.match(r"(?:what|which|who|whose|why|where|how)\b", asked):
+    cued = [kind for kind, cue in CUES.items() if re.search(cue, asked)]
+    if re.match(r"(?:(?:in|at|on) )?(?:what|which|who|whose|why|where|how)\b", asked):
         return "look", "fact", "written", "said", *cued
     if not is_yes_or_no(asked) or re.search(r"\b(?:tell|warn|alert|notify|message) me\b", asked):
         return ()
@@ -103,11 +104,19 @@ def draft(question: str, read_as: str, span: Span | None = None) -> Contract:
     waits = read_as == "wait" and not span
     setting, asked = split_setting(WAITING.sub("when ", question) if waits else question)
     asked = re.sub(rf"^(?:{HOW_LONG})", "how long", direct(asked))
-    scope = "future" if waits else "past" if span else _scope(asked, placed=bool(setting))
+    scope = (
+        "future"
+        if waits
+        else "past"
+        if span
+        else _scope(asked, placed=bool(setting or re.search(rf"\b{FILM}\b", question)))
+    )
     asked = " ".join(re.sub(NOW, "", asked).split())
     kind: EvidenceKind = EVIDENCE.get(read_as, read_as)  # type: ignore[arg-type]
     if kind == "look" and re.search(rf"\b(?:do|does|did) \w+ (?:{SPEAKING})\b", asked):
         kind, read_as = "said", "said"
+    if kind == "said" and not re.search(rf"\b(?:{TALKING}|{QUOTING})", asked):
+        kind, read_as = "look", "fact"  # Which is still put to the words first.
     if kind == "summary" and (scope == "now" or (span and span.end - span.start < 10)):
         kind = "look"
     main, relation, anchor = _anchored(asked) if kind not in ("order", "said") else (asked, "", "")

@@ -100,7 +100,8 @@ def _stated(context: NodeContext, contract: Contract, finding: Finding) -> Findi
     )
     text, status, scores, notes = finding.text, finding.status, finding.scores, finding.notes
     if options := context.request.options:  # Before any doubt is put into the words.
-        scores = scores or match(context.models, text, status, finding.count, options).tolist()
+        declines = "not_found" if status == "unsure" else status
+        scores = scores or match(context.models, text, declines, finding.count, options).tolist()
     if not text.strip(" ."):
         text, status = "I could not tell.", "unsure"
     elif status == "not_found" and not whole:

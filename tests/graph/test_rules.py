@@ -136,7 +136,8 @@ def test_only_the_words_that_set_options_apart_count_as_quoted():
 @pytest.mark.parametrize(
     ("text", "status", "count", "options", "wanted"),
     [
-        ("3: at 0:01, 0:05, 0:09.", "answered", 3, ["one", "five", "three"], "C"),
+        ("From right to left.", "answered", None, ["Left to right", "Right to left"], "B"),
+        ("I count 3, at 0:01, 0:05 and 0:09.", "answered", 3, ["one", "five", "three"], "C"),
         ("At 1:04 to 1:09.", "answered", None, ["0:10 to 0:15", "1:05 to 1:10"], "B"),
         ("The van. In order: the van, then the bike.", "answered", None, ["A bike", "A van"], "B"),
         ("I found no cat.", "not_found", None, ["A black cat", "Cannot be determined"], "B"),

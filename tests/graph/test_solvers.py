@@ -122,7 +122,7 @@ def test_repetitions_of_a_movement_are_counted(tmp_path, repeats, period):
     )
 
 
-@pytest.mark.parametrize(("way", "start"), [("It goes down", 0), ("It goes up", 1)])
+@pytest.mark.parametrize(("way", "start"), [("From the top", 0), ("From the bottom", 1)])
 def test_direction_comes_from_the_track(tmp_path, way, start):
     path = write_video(
         tmp_path / "a.mp4", lambda time: scene("red", slide=abs(start - time / 4)), 4

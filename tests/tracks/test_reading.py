@@ -49,10 +49,10 @@ PORCH, ROAD = [(0.2, 0.6), (0.6, 1.0)], [(0, 0), (1, 0.35)]
         ("When is the car not there?", "There is none in view from 0:00 to 0:12."),
         ("Was a bag left?", "Yes. The bag is put down at 0:26."),
         ("How long was the second person stopped?", "About 7 seconds, from 0:24 to 0:30."),
-        ("Which way did the car move?", "It goes from right to left, seen from 0:12 to 0:50."),
+        ("Which way did the car move?", "From right to left. It can be seen from 0:12 to 0:50."),
         (
             "Which way did the last person go?",
-            "It goes from right to left, seen from 0:40 to 0:45.",
+            "From right to left. It can be seen from 0:40 to 0:45.",
         ),
         (
             "which came first, the bag or the car?",

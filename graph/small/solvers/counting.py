@@ -3,7 +3,7 @@
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
 from backglance.graph.small.answer_prompt import read_briefly
-from backglance.graph.small.grammar import is_about_coming_and_going
+from backglance.graph.small.grammar import is_about_coming_and_going, things_in
 from backglance.graph.small.rules import words_spoken
 from backglance.graph.small.solvers.looking import best_frames
 from backglance.graph.small.solvers.presence import (
@@ -90,7 +90,10 @@ def _in_one_picture(context: NodeContext, contract: Contract, scene: Span, thing
         return Finding(text="I could not count them.", status="unsure", evidence=[fullest])
     sought, moment = read_sought(thing, []), Span(fullest.moment, fullest.moment)
     tracked = len(matching(context.reader.view, context.models, sought, moment, history=False))
-    firm = bool(fullest.boxes) and count in (said, tracked) and not says_more(contract.target)
+    plain = not says_more(contract.target) and len(things_in(contract.target)) == 1
+    firm = bool(fullest.boxes) and count in (said, tracked) and (plain or count == said == 1)
+    if not firm and context.request.options:  # The detector ignores "on the lawn".
+        return Finding(evidence=[fullest], guess=True)
     text = f"I count {count} in the picture at {clock(fullest.moment)}."
     return Finding(text=text, count=count, evidence=[fullest], guess=not firm)
 

@@ -19,7 +19,7 @@ from backglance.video.clock import clock
 
 MOST_THINGS = 3
 ALARMING = ("smoke", "fire", "a flood", "a crash", "a fight", "a person lying on the ground")
-AGREES, SURE = 0.5, 1.0  # The log-odds from which the model says yes.
+AGREES, SURE = 0.5, 1.2  # The log-odds from which the model says yes: of things, and of more.
 
 
 def exists(context: NodeContext, contract: Contract, scene: Span) -> Finding:
@@ -50,10 +50,12 @@ def exists(context: NodeContext, contract: Contract, scene: Span) -> Finding:
     if whole.odds + said < THERE / 2:
         text = f"No. The closest is at {clock(seen.moment)}."
         return Finding(text=text, evidence=[seen], guess=True)
-    firm = said >= AGREES and all(one.there for one in [*verdicts, whole])
+    firm = said >= (SURE if says_more(claim) else AGREES) and all(
+        one.there for one in [*verdicts, whole]
+    )
     # "Is there a van parked" asks mainly for the van.
     mainly = len(things) == 1 and re.match(rf"{AUXILIARY} there |any ", contract.question)
-    firm = firm and ((mainly and said >= SURE) or adds_to_things(context, claim, seen.moment))
+    firm = firm and (bool(mainly) or adds_to_things(context, claim, seen.moment))
     return Finding(text=f"Yes, as seen at {clock(seen.moment)}.", evidence=[seen], guess=not firm)
 
 

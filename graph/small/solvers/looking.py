@@ -2,6 +2,7 @@
 
 import re
 
+from backglance.graph.choices import refusing
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
 from backglance.graph.small.answer_prompt import read_briefly
@@ -34,7 +35,8 @@ def look(context: NodeContext, contract: Contract, scene: Span) -> Finding:
     verdict = subject_verdict(context, contract, scene)
     if verdict.absent:
         return none_found(contract.subject, context, contract, scene)
-    if verdict.odds < 0 and not context.request.options:
+    options = context.request.options
+    if verdict.odds < 0 and (not options or refusing(context.models, options).max() > 0):
         return doubted(contract.subject, verdict)
     # A zoom helps with the thing itself, and hides what it does and where it is.
     if re.search(OF_ITSELF, contract.question):

@@ -8,7 +8,7 @@ from backglance.graph.amounts import ORDINALS
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
 from backglance.graph.small.grammar import COMING_AND_GOING, things_in
-from backglance.graph.small.witnesses import Verdict, look_at, presence, weigh
+from backglance.graph.small.witnesses import ABSENT, Verdict, look_at, presence, weigh
 from backglance.graph.state import Finding
 from backglance.memory.evidence import frame
 from backglance.memory.records import Span
@@ -41,7 +41,7 @@ def subject_verdict(context: NodeContext, contract: Contract, scene: Span) -> Ve
     verdict = presence(context, thing, searched(context, contract, scene), PRESUPPOSED)
     # "Her scarf": whoever asks has seen it, and what people wear or hold is often too small here.
     owned = re.search(rf"(?:\b(?:his|her|their)|'s) {re.escape(thing)}", contract.question)
-    return verdict._replace(odds=max(verdict.odds, 0.0)) if owned else verdict
+    return verdict._replace(odds=max(verdict.odds, ABSENT / 2)) if owned else verdict
 
 
 def none_found(thing: str, context: NodeContext, contract: Contract, scene: Span) -> Finding:
@@ -54,7 +54,7 @@ def none_found(thing: str, context: NodeContext, contract: Contract, scene: Span
 
 
 def doubted(thing: str, verdict: Verdict) -> Finding:
-    text = f"I could not tell whether “{thing}” is in the picture at all."
+    text = f"I could not tell. I am not sure that “{thing}” is in the picture at all."
     return Finding(text=text, status="unsure", evidence=[verdict.evidence])
 
 

@@ -110,6 +110,9 @@ def _quote(context: NodeContext, contract: Contract, span: Span) -> Finding | No
         return _all_said(context, span)
     if contract.kind == "said" and (spoken := _by_speaker(context, span, question, subject)):
         return spoken
+    if contract.kind == "order" and not contract.events:  # "What is her last name?"
+        found = _answering(context, contract, span, subject)
+        return found and found.model_copy(update={"guess": True})
     if contract.kind in ("times", "order", "direction") or contract.scope == "now":
         return None
     if contract.kind != "said" and re.search(SEEN, question):

@@ -21,12 +21,13 @@ from backglance.memory.tracks.labels import LABELS
 from backglance.memory.tracks.matching import Sought, matching, read_sought
 from backglance.memory.tracks.reading import VERBS, Track, read_tracks, untracked
 from backglance.memory.tracks.story import MOMENT, happenings, moment_of
-from backglance.memory.words import first_few, in_words, stretch
+from backglance.memory.words import first_few, in_words, lasting, stretch
 from backglance.models.boxes import share_inside
 from backglance.video.clock import clock
 from backglance.video.images import square_around
 
 LISTED = 12
+FEWEST_TOLD = 3  # With fewer comings and goings, they are not what happened.
 CROWD = 3  # With more in view, things hide one another and a track may break in two.
 SHORTEST = 1.0  # Seconds. A shorter stretch is a flicker of the tracker.
 TOGETHER = 0.5  # Seconds. Arrivals that are closer have no sure order.
@@ -34,11 +35,11 @@ ONE_PICTURE = 10.0  # Seconds up to which "how many" is about one picture.
 BUSIEST, STILL = r"\b(?:busiest|most crowded|the most)\b", r"\bstill\b"
 PLURALS = {"person": "people", "bus": "buses", "cardboard box": "cardboard boxes"}
 WAYS = {
-    "left": "goes from right to left",
-    "right": "goes from left to right",
-    "up": "goes up, from the bottom to the top",
-    "down": "goes down, from the top to the bottom",
-    "still": "stays where it is",
+    "left": "From right to left",
+    "right": "From left to right",
+    "up": "From the bottom to the top",
+    "down": "From the top to the bottom",
+    "still": "It stays where it is",
 }
 
 
@@ -143,7 +144,7 @@ def counted(each: list[Evidence], about: bool = False) -> str:
 
 
 def heading(direction: str, span: Span) -> str:
-    return f"It {WAYS.get(direction, f'goes {direction}')}, seen {stretch(span)}."
+    return f"{WAYS.get(direction, direction.capitalize())}. It can be seen {stretch(span)}."
 
 
 def _stretches(pieces: list[Evidence]) -> str:
@@ -164,7 +165,7 @@ def _when(asked: Asked) -> Finding | None:
     if "how long" in asked.words and asked.sought.event == "stopped":
         stays = [track.picture(rest) for track in asked.chosen for rest in _rests(track)]
     if "how long" in asked.words and stays:
-        lengths = [f"{p.end - p.start:.0f} seconds, {stretch(p.span)}" for p in stays]
+        lengths = [lasting(piece.span) for piece in stays]
         so_far = " It is still there." * asked.chosen[-1].in_view
         return Finding(
             text=f"About {'; '.join(first_few(lengths, LISTED, 'times'))}.{so_far}", evidence=stays
@@ -382,11 +383,15 @@ def _story(asked: Asked) -> Finding | None:
     )
     lines = [f"I followed {things} moving through the picture."] * (len(told) > LISTED)
     lines += first_few([f"{clock(one.time)} {one.text}" for one in told], LISTED, "in the recap")
+    if few := len(told) < FEWEST_TOLD:
+        lines.insert(0, "I cannot tell what anyone does, only what comes and goes.")
     evidence = [one.evidence for one in told[:LISTED]]
     with asked.context.step("investigate", times=[evidence[0].moment]):
         setting = things_at(asked.context, asked.span, evidence[0].moment)
     return Finding(
-        text="\n".join(lines + [f"In view: {setting}."] * bool(setting)), evidence=evidence
+        text="\n".join(lines + [f"In view: {setting}."] * bool(setting)),
+        evidence=evidence,
+        status="unsure" if few else "answered",
     )
 
 

@@ -7,11 +7,13 @@ import numpy as np
 from backglance.graph.amounts import span_in
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
+from backglance.graph.small.grammar import COMING_AND_GOING
 from backglance.graph.small.rules import SURFACES, words_spoken
 from backglance.graph.small.solvers.presence import (
     CLEAR,
     doubted,
     none_found,
+    says_more,
     stand_out,
     subject_verdict,
 )
@@ -22,7 +24,7 @@ from backglance.memory.records import Span
 from backglance.memory.retrieval import best_in
 from backglance.memory.scans.moments import curve
 from backglance.memory.scans.occurrences import Occurrence, movements, pick
-from backglance.memory.words import in_words, stretch, terms
+from backglance.memory.words import in_words, lasting, stretch, terms
 
 WEIGHED, LISTED = 3, 6
 HEARD, SURELY_HEARD = 0.25, 0.6
@@ -61,9 +63,10 @@ def when(context: NodeContext, contract: Contract, scene: Span) -> Finding:
     best = best or _weighed(context, contract.target, ranked[:WEIGHED])
     others = [] if contract.ordinal else sorted(one for one in ranked if one is not best)
     firm = moving or stand_out(context, contract.target, scene, found, [best])
+    firm = firm and (moving or not (others and says_more(contract.target)))  # Any may be it.
     text = f"That is {stretch(best.span)}."
     if "how long" in contract.question:
-        text = f"About {best.span.end - best.span.start:.0f} seconds, {stretch(best.span)}."
+        text = f"About {lasting(best.span)}."
         firm = firm and not others
     if others:
         text += f" It may also be {in_words([stretch(one.span) for one in others])}."
@@ -124,7 +127,10 @@ def _written(context: NodeContext, contract: Contract, scene: Span) -> Finding |
     surface = rf"\b(?:{SURFACES}|box|words?)\b"
     if not re.search(surface, contract.question) or contract.ordinal:
         return None
-    screen, words = context.reader.view["screen_text"], re.sub(surface, "", contract.target)
+    screen, words = (
+        context.reader.view["screen_text"],
+        re.sub(rf"{surface}|{COMING_AND_GOING}(?: up)?", "", contract.target),
+    )
     places = screen.within(scene)
     if not len(
         places := places[context.reader.query(words).keywords("screen_text")[places] > 0.99]
