@@ -48,7 +48,13 @@ from backglance.video.clock import clock, parse_time
 from backglance.video.images import Image, crop, shrink
 from backglance.video.live.sources import LiveSource
 from backglance.video.source import Cue, Gap, Source
-from backglance.watch.alerts.conditions import OnUnchecked, alerts, folder_alerts, wait_for
+from backglance.watch.alerts.conditions import (
+    OnUnchecked,
+    alerts,
+    folder_alerts,
+    standing_alerts,
+    wait_for,
+)
 from backglance.watch.alerts.log import AlertLog
 from backglance.watch.alerts.scan import Alert, Unchecked
 from backglance.watch.following import changes
@@ -263,19 +269,27 @@ class Video:
         on_unchecked: OnUnchecked | None = None,
         *,
         follow: bool = False,
+        resume: bool = False,
     ) -> Generator[Alert]:
         """Each occurrence once, as it is found: from a file's start or a live source's present.
 
         `on_unchecked` is given each stretch that this run could not check. With `follow`, a
-        folder is checked as it grows, until `stop` or `until`.
+        folder is checked as it grows, until `stop` or `until`. With `resume`, it goes on from
+        where the last such run ended, and gives only what is new.
         """
+        if resume and since is not None:
+            raise InputError("Alerts that resume cannot be given a start.")
         if isinstance(conditions, str) or not conditions:
             raise InputError("Give the conditions as a list of at least one.")
         texts = list(dict.fromkeys(validate_text(text, "condition") for text in conditions))
         first = None if since is None else parse_time(since)
         run = self._run(until, stop=stop, watched=(watched := self._current()))
-        if follow and not self.source.live:
-            return folder_alerts(self._following(run), texts, first or 0.0, on_unchecked)
+        follow = follow and not self.source.live
+        looks = self._following(run) if follow else [(watched, run)]
+        if resume:
+            return standing_alerts(watched, looks, texts, on_unchecked)
+        if follow:
+            return folder_alerts(looks, texts, first or 0.0, on_unchecked)
         return alerts(watched, run, texts, first, on_unchecked)
 
     def wait_for(

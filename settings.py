@@ -1,5 +1,6 @@
 """Settings: keywords or flags first, then `BACKGLANCE_*` variables, then `.env`."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -16,6 +17,12 @@ EMBEDDED_MODEL = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
 Profile = Literal["capable", "small"]
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+def _hours(text: str | None) -> str | None:
+    if text and not re.fullmatch("-".join([r"([01]?\d|2[0-3]):[0-5]\d"] * 2), text):
+        raise ValueError("it must look like 22:00-07:00")
+    return text
 
 
 class Settings(BaseSettings):
@@ -50,6 +57,12 @@ class Settings(BaseSettings):
     start: str | None = None  # When a recording began, in words or as a date.
     footage_cap: ByteSize = Field(default=ByteSize(5 * 10**9), ge=100_000)  # For each live source.
     ca_file: Folder | None = None  # Certificates that streams are verified against.
+
+    notify: SecretStr | None = None  # Apprise addresses, with spaces between them.
+    webhook: SecretStr | None = None
+    quiet_hours: Annotated[str | None, AfterValidator(_hours)] = None
+    cooldown: float = Field(default=60, ge=0)
+    upload_limit: ByteSize = ByteSize(4 * 10**9)
 
     device: Annotated[str, AnyCase, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
     image_embedder: str = "google/siglip-base-patch16-224"

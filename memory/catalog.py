@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from cachetools import LRUCache, cached
+from cachetools import LRUCache
 from pydantic import BaseModel
 
 from backglance.errors import BackglanceError, StoreError
@@ -19,11 +19,12 @@ from backglance.video.live.address import address_of
 
 FORMAT = 1
 CARD_FILE = "card.json"
+ORDER_FILE = "order.json"  # What the web server is to go on doing with the source.
 CARD_COLLECTION = "backglance-cards"
 NO_VECTOR: Any = [[1.0]]  # Chroma wants a vector even for a mark or a card.
 
 # A large folder's card takes a while to parse, and is asked for often.
-_parsed: "LRUCache[tuple[object, ...], SourceInfo]" = LRUCache(8)
+_parsed: "LRUCache[Path, tuple[str, SourceInfo]]" = LRUCache(4096)
 _parsing = threading.Lock()
 
 
@@ -75,11 +76,14 @@ def store_folder(settings: Settings, source_id: str) -> Path:
 
 
 def read_card(path: Path) -> SourceInfo:
-    return _read_card(path, stamp_of(path))
+    stamp = stamp_of(path)
+    with _parsing:
+        if path not in _parsed or _parsed[path][0] != stamp:
+            _parsed[path] = stamp, _parse_card(path)
+        return _parsed[path][1]
 
 
-@cached(_parsed, lock=_parsing)
-def _read_card(path: Path, stamp: str) -> SourceInfo:
+def _parse_card(path: Path) -> SourceInfo:
     try:
         return SourceInfo.model_validate_json(path.read_bytes())
     except (ValueError, OSError) as error:
@@ -94,7 +98,7 @@ def save_card(settings: Settings, card: SourceInfo) -> None:
         path = store_folder(settings, card.id) / CARD_FILE
         write_file(path, card.model_dump_json(indent=1))
         with _parsing:
-            _parsed[path, stamp_of(path)] = card
+            _parsed[path] = stamp_of(path), card
         return
     from backglance.memory import chroma
 

@@ -14,6 +14,7 @@ from backglance.video.live.address import Address, address_of
 from backglance.video.live.sources import Camera, Playback, camera_id, playback_id
 from backglance.video.sound import Choice
 from backglance.video.source import Cue, Source, open_source
+from backglance.watch.alerts.outbox import discard
 from backglance.watch.folders import open_folder
 from backglance.watch.setup import WatchSetup
 from backglance.watch.source import PARTS, WatchedSource
@@ -101,6 +102,7 @@ class SourceRegistry:
                 )
         for card in found:
             Store(self.settings, card.id).delete()
+            discard(self.settings, card.id)
         self.setup.drop_memories()
         return found
 

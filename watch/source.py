@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Generator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,9 +11,9 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from backglance.errors import ModelUnavailableError
+from backglance.errors import InputError, ModelUnavailableError
 from backglance.memory import zones
-from backglance.memory.catalog import SourceInfo, store_folder
+from backglance.memory.catalog import ORDER_FILE, SourceInfo, store_folder
 from backglance.memory.memory import Memory
 from backglance.video.live.sources import LiveSource
 from backglance.video.source import Part, Source
@@ -32,6 +32,13 @@ SET_START = "Set the time with --start."
 
 def stored(parts: list[Part]) -> Any:
     return PARTS.dump_python(parts, mode="json", exclude_defaults=True)
+
+
+def is_in_place(card: SourceInfo) -> bool:
+    """Whether a single file is still where its card says."""
+    with suppress(InputError):
+        return any(part.media() for part in PARTS.validate_python(card.details["parts"]))
+    return False
 
 
 @dataclass(frozen=True)
@@ -142,8 +149,9 @@ class WatchedSource:
                 self.memory.store.delete()  # A mistyped address leaves nothing behind.
 
     def _holds_user_data(self) -> bool:
-        """Zones and conversations can come before any footage."""
-        return (self.folder / zones.FILE).exists() or self.memory.mark("dialogue").batch > 0
+        """Zones, conversations and the page's orders can come before any footage."""
+        kept = any((self.folder / name).exists() for name in (zones.FILE, ORDER_FILE))
+        return kept or self.memory.mark("dialogue").batch > 0
 
     def _read_clocks(self, run: WatchRun) -> None:
         source, store = self.source, self.memory.store
@@ -187,10 +195,13 @@ class WatchedSource:
         details = (old.details if old else {}) | {"speech": self.speech_key, "start": self.start}
         if not (old and source.growing):  # A folder's parts are saved as it is opened.
             details["parts"] = stored([] if source.live else source.parts)
+        named: Source | SourceInfo = source
+        if old and old.location != source.location and not source.growing and is_in_place(old):
+            named, details = old, old.details | {"start": self.start}  # This is a copy of it.
         return SourceInfo(
             id=source.id,
-            name=source.name,
-            location=source.location,
+            name=named.name,
+            location=named.location,
             duration=self.end,
             watched=max(watched, old.watched if old else 0.0),
             observed=observed,

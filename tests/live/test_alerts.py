@@ -11,7 +11,7 @@ from backglance import Backglance, InputError, ModelError
 from backglance.api import Alert
 from backglance.evals.alerts import Labelled, score
 from backglance.settings import load_settings
-from backglance.watch.alerts import webhook
+from backglance.watch.alerts import outbox
 from support.cameras import http_server
 from support.cli import Cli
 from support.fakes import colours_in, describe, fake_models, scene
@@ -119,7 +119,7 @@ def hook(statuses, received, delay=0.0):
 
 
 def test_the_command_posts_with_retries_and_hides_the_address(visits, monkeypatch, capsys, caplog):
-    monkeypatch.setattr(webhook, "FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(outbox, "FIRST_PAUSE", 0.01)
     caplog.set_level(logging.INFO)
     cli, received = Cli(monkeypatch, capsys), []
     with hook([503, 200, 404], received) as url:
@@ -133,12 +133,13 @@ def test_the_command_posts_with_retries_and_hides_the_address(visits, monkeypatc
     assert cli("alert", visits, RED, "--webhook", "hunter2").code == 2
 
 
-def test_a_slow_webhook_holds_nothing_up():
-    with hook([200], received := [], delay=1.0) as url, webhook.Webhook(url) as slow:
+def test_a_slow_webhook_holds_nothing_up(visits):
+    source = opened(visits)[0].source
+    with hook([200], received := [], 1.0) as url, outbox.Outbox(load_settings(webhook=url)) as slow:
         began = time.monotonic()
-        slow.post("door", Alert(condition=RED, time=1, start=0, end=1), None)
+        slow.post(source, Alert(condition=RED, time=1, start=0, end=1))
         assert time.monotonic() - began < 0.5
-    assert len(received) == 1 and slow.undelivered == 0
+    assert len(received) == 1 and not slow.problems
 
 
 def test_scoring_tells_on_time_from_late_repeated_and_false():

@@ -24,7 +24,7 @@ class Site(httpx.Client):
         return path
 
     def until(self, path, holds):
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + 30
         while not holds(found := self.get(path).json()):
             assert time.monotonic() < deadline, found
             time.sleep(0.05)

@@ -1,18 +1,16 @@
 """`backglance alert`: say when something happens, once each time."""
 
 import argparse
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any
 
-from backglance.errors import InputError
 from backglance.ui.cli.answers import counted
 from backglance.ui.cli.arguments import add_follow, add_source, add_time
 from backglance.ui.cli.terminal import open_video, show, show_json, tell
 from backglance.video.clock import clock
 
 if TYPE_CHECKING:
-    from backglance.api import Alert, Unchecked, Video
-    from backglance.video.images import Image
+    from backglance.api import Alert, Unchecked
 
 MOST_LINES = 10
 
@@ -28,30 +26,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
-    from backglance.watch.alerts.webhook import Webhook
+    from backglance.settings import load_settings
+    from backglance.watch.alerts.outbox import Outbox
 
     fired = 0
     missed: list[Unchecked] = []
     with ExitStack() as stack:
         stack.callback(_tell_missed, missed, args.json)  # After Ctrl-C too.
-        hook = None if args.webhook is None else Webhook(args.webhook)
+        outbox = Outbox(load_settings(**overrides, webhook=args.webhook))
         video = stack.enter_context(open_video(args.source, overrides))
-        if hook:
-            stack.enter_context(hook)
+        stack.enter_context(outbox)
         found = video.alerts(
             args.conditions, args.since, args.until, on_unchecked=missed.append, follow=args.follow
         )
         for alert in stack.enter_context(closing(found)):
             fired += 1
             show_json(alert) if args.json else show(_line(alert))
-            if hook:
-                hook.post(video.source.name, alert, _frame(video, alert))
+            outbox.post(video.source, alert)
     if not fired and not missed:
         tell("No alert fired.")
-    if hook and hook.undelivered:
-        tell(f"backglance: the webhook did not get {hook.undelivered} of {fired} alerts.")
-        return 1
-    return 1 if missed else 0
+    problems = outbox.problems
+    tell(*(f"backglance: {problem}" for problem in problems))
+    return 1 if missed or problems else 0
 
 
 def _tell_missed(missed: list["Unchecked"], as_json: bool) -> None:
@@ -71,9 +67,3 @@ def _tell_missed(missed: list["Unchecked"], as_json: bool) -> None:
 def _line(alert: "Alert") -> str:
     date = f" ({alert.recorded:%Y-%m-%d %H:%M:%S})" if alert.recorded else ""
     return f"{clock(alert.time)}{date}  {alert.condition}"
-
-
-def _frame(video: "Video", alert: "Alert") -> "Image | None":
-    with suppress(InputError):  # Sound alone has none.
-        return video.frame(alert.time)
-    return None

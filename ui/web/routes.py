@@ -99,7 +99,7 @@ def resume_watching(id: str, sources: TheSources) -> Listing:
 
 @router.delete("/{id}/watch")
 def pause_watching(id: str, sources: TheSources) -> Listing:
-    """Stop the watch and the standing alerts. What was watched stays."""
+    """Stop the watch and the standing alerts. The conditions and what was watched stay."""
     return sources.pause(id)
 
 

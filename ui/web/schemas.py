@@ -33,15 +33,21 @@ class Conditions(Body):
 class Listing(BaseModel):
     id: str
     name: str
+    location: str
+    uploaded: bool = Field(False, description="Whether the file is the library's own copy.")
     duration: float
     watched: float
     live: bool
     state: State
     progress: float | None = Field(None, description="Of the present state, from 0 to 1.")
     error: str | None = None
+    problems: list[str] = Field([], description="Moved or damaged files, each with its remedy.")
+    paused: bool = False
     conditions: list[str] = Field([], description="The standing alerts.")
     alerting: bool = Field(False, description="Whether they are still being looked for.")
     alert_error: str | None = None
+    fired: int = 0
+    last_alert: Alert | None = None
     revision: str = Field("", description="Changes when the timeline is worth fetching again.")
 
 

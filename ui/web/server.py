@@ -59,6 +59,7 @@ class WebServer:
     """Listens from the moment it is made, so that `link` works before `run` is under way."""
 
     def __init__(self, library: Backglance, port: int) -> None:
+        self.sources = OpenSources(library)
         try:
             self._socket = socket.create_server(("127.0.0.1", port))
         except OSError as error:
@@ -67,7 +68,6 @@ class WebServer:
         self.address = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
         self.token = secrets.token_urlsafe(24)
         self.link = f"{self.address}/?token={self.token}"
-        self.sources = OpenSources(library)
         config = uvicorn.Config(
             create_app(self.sources, self.token),
             log_config=None,
@@ -80,6 +80,7 @@ class WebServer:
         self._uvicorn = uvicorn.Server(config)
 
     def run(self) -> None:
+        self.sources.start()
         try:
             self._uvicorn.run([self._socket])
         finally:

@@ -1,25 +1,40 @@
 """The work that goes on between requests: watches and standing alerts."""
 
+import math
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
 
 from backglance.api import Progress, Stopped, Video
+from backglance.errors import InputError, ModelError
 from backglance.ui.problems import explain
 from backglance.ui.web.schemas import State
+from backglance.watch.alerts.outbox import Outbox
 
 REDRAW_SECONDS = 10.0
 PATIENCE = 10.0  # How long a stopped task is given to save its work.
+LONGEST_PAUSE = 60.0
+RECOVERED = 15.0  # Longer than a connection takes to fail.
 
 
 class Task:
     """Work on a thread of its own, whose failure is kept for the page to show."""
 
-    def __init__(self) -> None:
-        self.stop = threading.Event()
-        self.error: str | None = None
+    retries = False
+
+    def __init__(self, on_failure: Callable[[str], None]) -> None:
+        self.stop, self._on_failure = threading.Event(), on_failure
+        self._failure: str | None = None
+        self._trying_since = math.inf
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
+
+    @property
+    def error(self) -> str | None:
+        """The last failure, until another try has held up for a while."""
+        return self._failure if time.monotonic() - self._trying_since < RECOVERED else None
 
     @property
     def running(self) -> bool:
@@ -33,25 +48,48 @@ class Task:
         raise NotImplementedError
 
     def _run(self) -> None:
-        try:
-            with suppress(Stopped):
-                self.work()
-        except Exception as error:
-            self.error = explain(error)
+        pause = 0.0
+        while not self.stop.wait(pause):
+            self._trying_since = time.monotonic()
+            try:
+                with suppress(Stopped):
+                    self.work()
+                self._failure = None
+                return
+            except Exception as error:
+                known, self._failure, self._trying_since = self.error, explain(error), math.inf
+                if not known:
+                    self._on_failure(self._failure)
+                if not self.retries:
+                    return
+                pause = min(2 * pause + 1, LONGEST_PAUSE)
 
 
 class WatchTask(Task):
-    def __init__(self, video: Video, turns: threading.Semaphore) -> None:
-        self.video, self._turns = video, turns
+    def __init__(
+        self,
+        video: Video,
+        turns: threading.Semaphore,
+        on_failure: Callable[[str], None],
+        on_done: Callable[[], None],
+    ) -> None:
+        self.video, self._turns, self._on_done = video, turns, on_done
+        # A camera that has worked before may only be slower to start than this machine.
+        self.retries = video.source.live and bool(video.source.parts)
         self.state: State = "live" if video.source.live else "waiting"
         self.progress: float | None = None
         self.redrawn = 0.0
-        super().__init__()
+        super().__init__(on_failure)
 
     def work(self) -> None:
         if self.video.source.live:
             self.video.watch(on_progress=lambda _: None, stop=self.stop)
-            return
+        else:
+            self._watch_in_turn()
+        if not self.stop.is_set():
+            self._on_done()
+
+    def _watch_in_turn(self) -> None:
         while not self._turns.acquire(timeout=0.2):
             if self.stop.is_set():
                 raise Stopped
@@ -63,7 +101,7 @@ class WatchTask(Task):
         finally:
             self._turns.release()
         if report.failed_calls:
-            self.error = f"The model failed on {report.failed_calls} of its calls."
+            raise ModelError(f"The model failed on {report.failed_calls} of its calls.")
 
     def _advanced(self, progress: Progress) -> None:
         if progress.total and progress.stage != "forest":
@@ -73,17 +111,26 @@ class WatchTask(Task):
 
 
 class Lookout(Task):
-    def __init__(self, video: Video, conditions: list[str]) -> None:
-        self._video, self.conditions = video, conditions
+    retries = True
+
+    def __init__(
+        self, video: Video, conditions: list[str], outbox: Outbox, on_failure: Callable[[str], None]
+    ) -> None:
+        self._video, self._conditions, self._outbox = video, conditions, outbox
         self.news = 0.0  # When an alert last fired, or a stretch went unchecked.
-        super().__init__()
+        super().__init__(on_failure)
 
     def work(self) -> None:
         video, follow = self._video, self._video.source.growing
-        for alert in video.alerts(
-            self.conditions, None, None, self.stop, self._note, follow=follow
-        ):
-            self._note(alert)
+        if not video.source.live and not Path(video.source.location).exists():
+            raise InputError(f"{video.source.location} is gone.")
+        found = video.alerts(
+            self._conditions, stop=self.stop, on_unchecked=self._note, follow=follow, resume=True
+        )
+        with closing(found):
+            for alert in found:
+                self._outbox.post(video.source, alert)
+                self._note(alert)
 
     def _note(self, _: object) -> None:
         self.news = time.monotonic()

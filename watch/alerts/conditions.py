@@ -3,16 +3,20 @@
 import logging
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 
+from filelock import Timeout
+
+from backglance.errors import StoreError
 from backglance.memory.store import Outdated
 from backglance.memory.zones import load_zones
 from backglance.video.live.sources import LiveSource
 from backglance.video.moves import carried, seen, unchanged
 from backglance.video.parts import SEAM
 from backglance.video.source import Part
-from backglance.watch.alerts.log import AlertLog
+from backglance.video.tiles import without_overlaps
+from backglance.watch.alerts.log import AlertLog, Bookmark
 from backglance.watch.alerts.scan import Alert, Unchecked, scan
 from backglance.watch.alerts.trigger import CAPABLE, SMALL, Trigger
 from backglance.watch.following import is_being_written
@@ -33,12 +37,16 @@ def alerts(
     conditions: Sequence[str],
     since: float | None,
     on_unchecked: OnUnchecked | None = None,
+    bookmark: Bookmark | None = None,
 ) -> Generator[Alert]:
-    """Every occurrence, logged. A live source goes on with the occurrences it was left in."""
+    """Every occurrence, logged. A live source goes on with the occurrences it was left in,
+    and from its `bookmark`, which is kept up."""
     source, log = watched.source, AlertLog(watched.folder)
     resuming = source.live and since is None
     triggers = [_trigger(watched, text, resuming and log.holds(text)) for text in conditions]
-    since = _start(watched, since)
+    going_on = bookmark is not None and bookmark.through is not None
+    since = _start(watched, bookmark.through if bookmark else since)
+    set_at = bookmark.conditions if bookmark else {}
     known = {(alert.condition, alert.time) for alert in log.read() if alert.end >= since}
 
     def saving(horizons: Iterator[float]) -> Iterator[float]:
@@ -46,9 +54,17 @@ def alerts(
             yield horizon
             if source.live:
                 log.save(triggers)
+            if run.config.tracks and source.has_picture:  # They trail the glance.
+                horizon = min(horizon, run.memory.mark("tracks").through)
+            if bookmark and bookmark.through != (through := max(horizon, since)):
+                bookmark.through = through
+                log.set_bookmark(bookmark)
 
     with closing(_horizons(watched, run, since)) as horizons:
-        for alert in _fired(scan(run, triggers, since, saving(horizons)), log, on_unchecked):
+        found = scan(run, triggers, since, saving(horizons), going_on)
+        for alert in _fired(found, log, on_unchecked):
+            if alert.end < set_at.get(alert.condition, 0.0):
+                continue
             repeated = (alert.condition, alert.time) in known
             if not repeated:
                 log.add(alert)
@@ -64,6 +80,7 @@ def folder_alerts(
     conditions: Sequence[str],
     since: float,
     on_unchecked: OnUnchecked | None = None,
+    bookmark: Bookmark | None = None,
 ) -> Generator[Alert]:
     """The same for a folder that is followed: at each look, all that is new, wherever it lies."""
     checked, parts = [(0.0, since)], list[Part]()
@@ -80,8 +97,12 @@ def folder_alerts(
         for watched, run in looks:
             source, log, going_on = watched.source, AlertLog(watched.folder), bool(parts)
             checked = carried(checked, unchanged(parts, source.parts, seen)) if parts else checked
+            if bookmark and bookmark.files and not parts:
+                checked, going_on = list(_checked(source.parts, bookmark.files)), True
             parts, reach = source.parts, min(run.until, source.duration)
-            standing = standing or [_trigger(watched, text) for text in conditions]
+            standing = standing or [
+                _trigger(watched, text, going_on and log.holds(text)) for text in conditions
+            ]
             # A recorder's file may not open until it is finished, and is checked then.
             watched.memory.unreadable = []
             at_rest = (part for part in parts if part.problem and not is_being_written(part))
@@ -93,11 +114,47 @@ def folder_alerts(
                     step = run if end == reach else replace(run, until=end)
                     horizons = _horizons(watched, step, start)
                     found = scan(run, triggers, start, horizons, going_on and end == reach)
-                    yield from _logged(_fired(found, log, on_unchecked), log, start, not going_on)
-                checked = [(0.0, max([reach, *(end for _, end in checked)]))]
+                    repeat = not going_on and not bookmark
+                    yield from _logged(_fired(found, log, on_unchecked), log, start, repeat)
+                checked = [(0.0, reach := max([reach, *(end for _, end in checked)]))]
+                if bookmark and not run.stop.is_set():
+                    bookmark.files = {p.id: min(reach - p.start, p.duration) for p in parts}
+                    log.set_bookmark(bookmark)
+                    log.save(standing)
     finally:
         if parts:
             deque(_fired(unreadable(parts), log, on_unchecked), maxlen=0)
+
+
+def standing_alerts(
+    watched: WatchedSource,
+    looks: Iterable[tuple[WatchedSource, WatchRun]],
+    conditions: Sequence[str],
+    on_unchecked: OnUnchecked | None = None,
+) -> Generator[Alert]:
+    """Only new alerts, from where the last standing run ended, in whichever process."""
+    log, live = AlertLog(watched.folder), watched.source.live
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(log.lock())
+        except Timeout:
+            raise StoreError("Another Backglance is checking this source's alerts.") from None
+        old, now = log.bookmark(), _start(watched, None)
+        bookmark = Bookmark(conditions={text: old.conditions.get(text, now) for text in conditions})
+        bookmark.through = old.through if old.conditions.keys() & set(conditions) else None
+        bookmark.files = old.files if old.conditions.keys() >= set(conditions) else {}
+        log.set_bookmark(bookmark)
+        if live:
+            yield from alerts(*next(iter(looks)), conditions, None, on_unchecked, bookmark)
+        else:
+            yield from folder_alerts(looks, conditions, 0.0, on_unchecked, bookmark)
+
+
+def _checked(parts: Sequence[Part], files: dict[str, float]) -> Iterator[tuple[float, float]]:
+    for stretch in without_overlaps(parts):
+        end = min(stretch.end, *(part.start + files.get(part.id, 0.0) for part in stretch.files))
+        if end > stretch.start:
+            yield stretch.start, end
 
 
 def _holes(checked: Sequence[tuple[float, float]], reach: float) -> list[tuple[float, float]]:

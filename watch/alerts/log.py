@@ -6,8 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
+from filelock import FileLock
 from pydantic import BaseModel
 
+from backglance.memory.catalog import write_file
 from backglance.video.moves import Move, new_time
 from backglance.watch.alerts.scan import Alert, Unchecked
 from backglance.watch.alerts.trigger import Trigger
@@ -17,11 +19,35 @@ NEAR = 5.0  # Seconds between two misses up to which they are one stretch.
 Line = TypeVar("Line", bound=BaseModel)
 
 
+class Bookmark(BaseModel):
+    """How far the standing conditions have been checked."""
+
+    conditions: dict[str, float] = {}  # Each with the time at which it was set, if live.
+    through: float | None = None  # Of a live source.
+    files: dict[str, float] = {}  # Seconds of each recording, which hold on any clock.
+
+
 class AlertLog:
     def __init__(self, store_folder: Path) -> None:
         self._folder = store_folder / "alerts"
         self._fired = self._folder / "fired.jsonl"
         self._unchecked = self._folder / "unchecked.jsonl"
+
+    @property
+    def size(self) -> int:
+        """It grows whenever an alert fires."""
+        return self._fired.stat().st_size if self._fired.exists() else 0
+
+    def lock(self) -> FileLock:
+        """Held by the one process that checks the standing conditions."""
+        return FileLock(self._folder / "standing.lock", timeout=0)
+
+    def bookmark(self) -> Bookmark:
+        return next(_lines(self._folder / "bookmark.json", Bookmark), Bookmark())
+
+    def set_bookmark(self, bookmark: Bookmark) -> None:
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_file(self._folder / "bookmark.json", bookmark.model_dump_json())
 
     def read(self) -> list[Alert]:
         found = {(alert.time, alert.condition): alert for alert in _lines(self._fired, Alert)}

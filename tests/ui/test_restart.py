@@ -1,0 +1,90 @@
+"""Orders outlive a pause and a restart."""
+
+import json
+import threading
+
+import pytest
+
+from backglance.ui.web import open_sources, tasks
+from support.cameras import at_speed, http_server, stream
+from support.fakes import scene
+from support.stories import library, story
+from support.web import serving
+
+BLUE = {"conditions": ["a blue square"]}
+
+
+def small():
+    return library(profile="small")
+
+
+def fired(site, source, count):
+    site.until(source, lambda listing: listing["fired"] >= count)
+    return [alert["time"] for alert in site.get(f"{source}/timeline").json()["alerts"]]
+
+
+def test_a_folders_condition_checks_what_came_during_a_pause_or_a_restart(tmp_path):
+    (folder := tmp_path / "cam").mkdir()
+    story(folder / "2.mp4", ["blue", "", "", "", "", "", "", "", ""], 2, fps=1)
+    with serving(small()) as site:
+        source = site.add(folder)
+        site.put(f"{source}/alerts", json=BLUE)
+        assert fired(site, source, 1) == [0]
+        paused = site.delete(f"{source}/watch").json()
+        assert (paused["conditions"], paused["alerting"]) == (BLUE["conditions"], False)
+        story(folder / "3.mp4", ["", "blue"], 2, fps=1)
+        site.post(f"{source}/watch")
+        assert fired(site, source, 2) == [0, 20]
+    story(folder / "1.mp4", ["blue", "", ""], 1, fps=1)  # It goes before the others.
+    with serving(small()) as site:
+        assert fired(site, source, 3) == [0, 3, 23]
+
+
+def test_a_file_that_was_checked_is_not_checked_again(tmp_path):
+    video = small().open(story(tmp_path / "a.mp4", ["red", "blue"], 2))
+    assert [one.time for one in video.alerts(["a blue square"], resume=True)] == [2]
+    again = small()
+    assert not list(again.open("a.mp4").alerts(["a blue square"], resume=True))
+    assert not again.models.chat.model.requests
+    both = again.open("a.mp4").alerts(["a blue square", "a red square"], resume=True)
+    assert [one.condition for one in both] == ["a red square"]
+
+
+def test_a_queued_source_is_watched_after_a_restart_and_a_forgotten_one_is_not(monkeypatch):
+    monkeypatch.setattr(open_sources, "WATCHES_AT_ONCE", 0)
+    with serving(small()) as site:
+        kept, dropped = (site.add(story(f"{c}.mp4", [c], 2), "waiting") for c in ("red", "blue"))
+        assert site.delete(dropped).status_code == 204
+    monkeypatch.setattr(open_sources, "WATCHES_AT_ONCE", 1)
+    with serving(small()) as site:
+        site.until(kept, lambda listing: listing["state"] == "ready")
+        assert len(site.get("/api/sources").json()) == 1
+
+
+@pytest.mark.slow
+def test_a_camera_that_is_down_at_the_start_is_reported_and_tried_again(monkeypatch):
+    up, told = threading.Event(), []
+
+    def handle(request):
+        if request.command == "POST":
+            told.append(json.loads(request.rfile.read(int(request.headers["Content-Length"]))))
+        elif up.is_set():
+            stream(request, lambda _: scene("red"), at_speed(4))
+            return
+        request.send_response(200 if request.command == "POST" else 503)
+        request.end_headers()
+
+    with http_server(handle) as url:
+        monkeypatch.setenv("BACKGLANCE_CAMERA_GATE", url)
+        monkeypatch.setenv("BACKGLANCE_NOTIFY", url.replace("http", "json"))
+        up.set()
+        with serving(small()) as site:
+            source = site.add("camera:gate", "live")
+            before = site.until(source, lambda listing: listing["duration"] > 1)["duration"]
+        up.clear()
+        with serving(small()) as site:
+            site.until(source, lambda listing: listing["state"] == "failed" and told)
+            monkeypatch.setattr(tasks, "RECOVERED", 0.5)
+            up.set()
+            site.until(source, lambda now: now["state"] == "live" and now["duration"] > before + 3)
+    assert told[0]["title"] == "Backglance is not watching" and "camera:gate" in told[0]["message"]
