@@ -15,6 +15,7 @@ from backglance.video.source import Gap
 
 # A picture, or the text on it, stands until the next one replaces it.
 STANDING: tuple[Layer, ...] = ("frames", "screen_text")
+_EMPTY = Index()
 
 Places = NDArray[np.intp]
 Written = Mapping[Writer, float]  # How far writers had got. What they add later stays out.
@@ -141,6 +142,14 @@ class View:
         """This view, with records and gaps that were worked out for it and are not stored."""
         gaps, unsaved = [*self._gaps, *gaps], [*self._unsaved, *unsaved]
         return View(self._indexes, self.at, self.since, gaps, unsaved, self.written, self._zones)
+
+    def without(self, layers: Sequence[Layer]) -> "View":
+        """This view, with those layers empty."""
+        indexes = {**self._indexes, **dict.fromkeys(layers, _EMPTY)}
+        unsaved = [entry for entry in self._unsaved if entry.record.layer not in layers]
+        view = View(indexes, self.at, self.since, self._gaps, unsaved, self.written, self._zones)
+        view._tables = {name: table for name, table in self._tables.items() if name not in layers}
+        return view
 
     def get(self, record_id: str) -> Record | None:
         table = self[cast(Layer, record_id.partition(":")[0])]

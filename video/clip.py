@@ -1,8 +1,9 @@
 """A stretch of a source as an MP4 file that plays in browsers."""
 
 import math
+import re
 from fractions import Fraction
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -42,6 +43,17 @@ def export_clip(
             return draft.replace(path)
     except (OSError, av.FFmpegError) as error:
         raise BackglanceError(f"{path} cannot be written: {error.strerror}.") from error
+
+
+def clip_name(source_name: str, start: float) -> str:
+    """For a file on any system."""
+    name = re.sub(r"\W+", "-", source_name)[:60].strip("-")
+    return f"{name}_{clock(start).replace(':', '-')}"
+
+
+def free_path(folder: Path, stem: str, suffix: str) -> Path:
+    paths = (folder / f"{stem}{f'_{copy}' if copy > 1 else ''}{suffix}" for copy in count(1))
+    return next(path for path in paths if not (path.exists() or path.is_symlink()))
 
 
 def _check_target(source: Source, path: Path, overwrite: bool) -> None:

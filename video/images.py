@@ -2,16 +2,33 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from io import BytesIO
+from pathlib import Path
 from typing import cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image as Pillow
+from PIL import ImageOps
+
+from backglance.errors import InputError
 
 Image = NDArray[np.uint8]
 Box = tuple[float, float, float, float]  # x0, y0, x1, y1, as shares of the width and height
 
 WHOLE: Box = (0.0, 0.0, 1.0, 1.0)
+
+
+def read_image(file: Path | bytes) -> Image:
+    """Upright, by its EXIF tag."""
+    name = "That" if isinstance(file, bytes) else str(file)
+    try:
+        with Pillow.open(BytesIO(file) if isinstance(file, bytes) else file) as opened:
+            return np.array(ImageOps.exif_transpose(opened).convert("RGB"))
+    except (OSError, ValueError, Pillow.DecompressionBombError) as error:
+        reason = getattr(error, "strerror", None) or "it is not a picture, or is too large"
+        raise InputError(f"{name} cannot be read: {reason}.") from None
 
 
 def fit(width: float, height: float, longest: int | None) -> tuple[int, int]:
@@ -101,6 +118,13 @@ def with_boxes(image: Image, boxes: Mapping[str, Box]) -> Image:
         cv2.rectangle(image, (left, top), (right, bottom), yellow)
         cv2.putText(image, name, (left, max(top - 3, 12)), cv2.FONT_HERSHEY_SIMPLEX, 0.5, yellow)
     return image
+
+
+def captioned(image: Image, text: str) -> Image:
+    """The image under a black strip that holds the text."""
+    strip = np.zeros((22, image.shape[1], 3), np.uint8)
+    cv2.putText(strip, text, (4, 17), cv2.FONT_HERSHEY_SIMPLEX, 0.55, (255, 255, 255))
+    return np.vstack([strip, image])
 
 
 def to_jpeg(image: Image, quality: int = 90) -> bytes:

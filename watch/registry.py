@@ -41,6 +41,20 @@ class SourceRegistry:
             self._given[address.shown] = address
         return address.shown
 
+    def remembered(self, card: SourceInfo) -> WatchedSource:
+        """A source as its card has it, without reading its files."""
+        card.check(self.settings)
+        if card.live:
+            return self._open(card.location, None, realtime=True)
+        parts, growing = (
+            PARTS.validate_python(card.details["parts"]),
+            _is_folder(Path(card.location)),
+        )
+        source = Source(card.id, card.name, card.location, parts, growing=growing)
+        if (start := card.details.get("start")) is not None:
+            source.date(start)
+        return WatchedSource(source, self.setup, card.details["speech"], start, card.clock)
+
     def reopen(self, watched: WatchedSource) -> WatchedSource:
         """A folder as it is now. Anything else, and a folder without news, stays as it is."""
         source = watched.source

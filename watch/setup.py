@@ -3,10 +3,12 @@
 import hashlib
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 
 from cachetools import LRUCache
 
+from backglance.errors import ModelUnavailableError
 from backglance.memory.catalog import SourceInfo
 from backglance.memory.memory import Memory
 from backglance.memory.store import Store
@@ -31,6 +33,13 @@ class WatchSetup:
     @cached_property
     def profile(self) -> Profile:
         return self.settings.profile or ("small" if self.models.chat.small else "capable")
+
+    @property
+    def known_profile(self) -> Profile | None:
+        """None while the model's server cannot be reached."""
+        with suppress(ModelUnavailableError):
+            return self.profile if self.models.chat.name else None
+        return None
 
     @cached_property
     def config(self) -> WatchConfig:

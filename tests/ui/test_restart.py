@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from backglance.ui.web import open_sources, tasks
+from backglance.watch.alerts import scan
 from support.cameras import at_speed, http_server, stream
 from support.fakes import scene
 from support.stories import library, story
@@ -69,7 +70,8 @@ def test_a_camera_that_is_down_at_the_start_is_reported_and_tried_again(monkeypa
         if request.command == "POST":
             told.append(json.loads(request.rfile.read(int(request.headers["Content-Length"]))))
         elif up.is_set():
-            stream(request, lambda _: scene("red"), at_speed(4))
+            pace = at_speed(4)
+            stream(request, lambda _: scene("red"), lambda now: up.is_set() and pace(now))
             return
         request.send_response(200 if request.command == "POST" else 503)
         request.end_headers()
@@ -87,4 +89,13 @@ def test_a_camera_that_is_down_at_the_start_is_reported_and_tried_again(monkeypa
             monkeypatch.setattr(tasks, "RECOVERED", 0.5)
             up.set()
             site.until(source, lambda now: now["state"] == "live" and now["duration"] > before + 3)
+
+            monkeypatch.setattr(scan, "LONGEST_LAG", 1.0)
+            site.put(f"{source}/alerts", json=BLUE)
+            armed = site.get(source).json()["duration"]
+            site.until(source, lambda listing: listing["watched"] > armed + 2)
+            up.clear()
+            lost = site.until(source, lambda listing: listing["alert_error"])
+            assert lost["alert_error"] == "The camera stopped sending."
+    assert told[-1]["message"] == "camera:gate: The camera stopped sending."
     assert told[0]["title"] == "Backglance is not watching" and "camera:gate" in told[0]["message"]

@@ -162,3 +162,37 @@ def test_only_what_browsers_play_on_our_clock_is_played_directly(name, more, exp
 def test_the_schema_describes_the_api_and_no_page_loads_from_the_internet(site):
     assert "/api/sources/{id}/ask" in site.get("/api/openapi.json").json()["paths"]
     assert {site.get(path).status_code for path in ("/docs", "/redoc")} == {404}
+
+
+def test_an_upload_is_kept_once_and_a_refused_one_leaves_nothing(squares, tmp_path):
+    def upload(content, name="Café.mp4"):
+        return site.post("/api/library/uploads", params={"name": name}, content=content)
+
+    film, kept = squares.read_bytes() + bytes(2**20), tmp_path / "home/uploads"
+    with serving(library(upload_limit=len(film))) as site:
+        for reply, status, words in (
+            (upload(film + b" "), 413, "over the limit"),
+            (upload(iter([film, b" "])), 413, "over the limit"),
+            (upload(b"Not a video."), 400, "Café.mp4"),
+            (upload(film, "../a.mp4"), 400, "without a folder"),
+        ):
+            assert (reply.status_code, words in reply.json()["detail"]) == (status, True)
+        assert not list(kept.iterdir()) and not site.get("/api/sources").json()
+        source = f"/api/sources/{upload(film).json()['id']}"
+        assert upload(film, "again.mp4").json()["name"] == "Café.mp4"
+        assert [path.read_bytes() for path in kept.glob("*/*")] == [film]
+        site.until(source, lambda listing: listing["state"] == "ready")
+        site.delete(f"{source}?footage=true")
+        assert not list(kept.iterdir())
+
+
+def test_a_moved_file_and_a_damaged_clip_are_listed_with_their_remedies(site, tmp_path):
+    (folder := tmp_path / "cam").mkdir()
+    story(folder / "1.mp4", ["red"], 1)
+    (folder / "2.mp4").write_text("broken")
+    [problem] = site.get(site.add(folder)).json()["problems"]
+    assert "2.mp4" in problem and "Replace it" in problem
+    source = site.add(path := story(tmp_path / "a.mp4", ["blue"], 1))
+    moved = path.rename(tmp_path / "b.mp4")
+    assert "add it from its new place" in site.get(source).json()["problems"][0]
+    assert site.add(moved) == source and not site.get(source).json()["problems"]

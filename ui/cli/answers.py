@@ -38,7 +38,7 @@ def answer_lines(answer: "Answer", name_files: bool = False) -> list[str]:
     if answer.status != "answered":
         lines[-1] += f" [{answer.status.replace('_', ' ')}]"
     for number, citation in enumerate(answer.citations, 1):
-        lines.append(f"  [{number}] {evidence_line(citation)}{_place(citation, name_files)}")
+        lines.append(f"  [{number}] {evidence_line(citation)}{place(citation, name_files)}")
     return lines + [f"  Note: {note}" for note in answer.notes]
 
 
@@ -64,7 +64,7 @@ def usage_text(usage: "Usage") -> str:
     return ", ".join([*(costs if usage.model_calls else []), f"{usage.seconds:.1f} s"])
 
 
-def _place(citation: "Citation", name_files: bool) -> str:
+def place(citation: "Citation", name_files: bool) -> str:
     facts = [f"camera {citation.camera}"] if citation.camera else []
     if name_files and citation.file:
         facts.append(f"{citation.file} at {clock(citation.offset or 0)}")

@@ -2,6 +2,7 @@
 
 import argparse
 
+from backglance.errors import InputError
 from backglance.video.clock import parse_time
 
 
@@ -9,6 +10,20 @@ def add_source(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "source", metavar="SOURCE", help="a file, a folder of recordings, or an id from `list`"
     )
+
+
+def add_source_or_all(parser: argparse.ArgumentParser, words: str, help: str) -> None:
+    about = "a file, a folder of recordings, or an id from `list`; left out with --all"
+    parser.add_argument("source", metavar="SOURCE", nargs="?", help=about)
+    parser.add_argument("words", metavar=words, nargs="?", help=help)
+    parser.add_argument("--all", action="store_true", help="all that has been watched")
+
+
+def split_all(args: argparse.Namespace) -> tuple[str | None, str]:
+    """The source, or None for all, and the words."""
+    if args.words is not None if args.all else args.source is None:
+        raise InputError("Name one source, or give --all.")
+    return (None, args.source or "") if args.all else (args.source, args.words or "")
 
 
 def add_time(parser: argparse.ArgumentParser, name: str, help: str, **more: str) -> None:

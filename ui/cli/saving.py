@@ -1,7 +1,6 @@
 """Cited frames and clips as files. No file is ever replaced."""
 
 from collections.abc import Iterator, Sequence
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,6 +27,7 @@ def save_citations(
     video: "Video", answer: "Answer", folder: Path, only: Sequence[int] = (), clips: bool = True
 ) -> Iterator[Path]:
     """Write a frame and a clip for each citation, or for those numbered in `only`."""
+    from backglance.video.clip import free_path
     from backglance.video.images import to_jpeg
 
     for number, citation in enumerate(answer.citations, 1):
@@ -36,12 +36,12 @@ def save_citations(
         stem = f"{number}_{clock(citation.start).replace(':', '-')}"
         try:
             if video.source.has_picture:
-                picture, path = to_jpeg(video.frame(citation)), _free(folder, stem, ".jpg")
+                picture, path = to_jpeg(video.frame(citation)), free_path(folder, stem, ".jpg")
                 with path.open("xb") as file:
                     file.write(picture)
                 yield path
             if clips:
-                yield video.clip(*_stretch(citation, answer.at), _free(folder, stem, ".mp4"))
+                yield video.clip(*_stretch(citation, answer.at), free_path(folder, stem, ".mp4"))
         except InputError as error:
             tell(f"Citation {number} was not saved: {error}")
 
@@ -51,8 +51,3 @@ def _stretch(citation: "Citation", asked_at: float) -> tuple[float, float]:
     start = max(citation.start - MARGIN, citation.moment - LONGEST_CLIP / 2, 0.0)
     end = min(citation.end + MARGIN, start + LONGEST_CLIP, asked_at)
     return start, max(end, start + 0.1)
-
-
-def _free(folder: Path, stem: str, suffix: str) -> Path:
-    paths = (folder / f"{stem}{f'_{copy}' if copy > 1 else ''}{suffix}" for copy in count(1))
-    return next(path for path in paths if not (path.exists() or path.is_symlink()))

@@ -14,6 +14,7 @@ from backglance.video.images import Box, to_jpeg
 from backglance.video.source import Source
 
 PIECE_SECONDS = 8.0
+LONGEST_CLIP = 600.0  # It is held in memory.
 PIECE_BYTES, STILL_BYTES = 128 * 2**20, 32 * 2**20
 
 _MEDIA_TYPES = {"mov": "video/mp4", "matroska": "video/webm", "mp3": "audio/mpeg"}
@@ -65,10 +66,14 @@ def _key(video: Video, *details: object) -> tuple[object, ...]:
     return (video.source, *details)
 
 
-@cached(LRUCache(PIECE_BYTES, len), _key, condition=threading.Condition())
-def _piece(video: Video, start: float, end: float) -> bytes:
+def clip(video: Video, start: float, end: float) -> bytes:
+    if end - start > LONGEST_CLIP:
+        raise InputError("A download lasts 10 minutes at most. Use `backglance clip` for more.")
     with _encoders, TemporaryDirectory(prefix="backglance-") as folder:
         return video.clip(start, end, Path(folder, "piece.mp4")).read_bytes()
+
+
+_piece = cached(LRUCache(PIECE_BYTES, len), _key, condition=threading.Condition())(clip)
 
 
 @cached(LRUCache(STILL_BYTES, len), _key, condition=threading.Condition())

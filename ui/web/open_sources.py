@@ -13,11 +13,14 @@ from backglance.api import Alert, Backglance, SourceInfo, Video
 from backglance.errors import BackglanceError, InputError
 from backglance.memory.catalog import ORDER_FILE, store_folder
 from backglance.memory.store import Store
+from backglance.memory.tracks.reading import read_tracks
 from backglance.memory.words import first_few
+from backglance.memory.zones import FILE as ZONES
 from backglance.ui.problems import UnknownSource, explain
 from backglance.ui.web.orders import Order, load_orders
 from backglance.ui.web.schemas import Listing, Timeline
 from backglance.ui.web.tasks import REDRAW_SECONDS, Lookout, WatchTask
+from backglance.video.identity import stamp_of
 from backglance.video.live.sources import Camera, LiveSource
 from backglance.watch.alerts.log import AlertLog, Bookmark
 from backglance.watch.alerts.outbox import Outbox
@@ -139,6 +142,9 @@ class OpenSources:
         """As JSON, worked out once for each revision."""
         return self._timeline(id, self.listing(id).revision)
 
+    def store(self, id: str) -> Store:
+        return Store(self._settings, self.listing(id).id)
+
     def close(self) -> None:
         with self._changing:
             self._closed = True
@@ -225,7 +231,9 @@ class OpenSources:
         if order and not (store_folder(self._settings, id) / ORDER_FILE).exists():
             self._orders.pop(id, None)  # A command has forgotten it.
             order = None
-        if (named := card or order) is None:
+        # A moved file's order knows of its new place before its card does.
+        moved = card and order and not card.live and not Path(card.location).exists()
+        if (named := order if moved else card or order) is None:
             return None
         facts = watch.video.source if watch and running else named
         watched = max(card.watched, 0.0) if card else 0.0
@@ -236,7 +244,7 @@ class OpenSources:
             name=named.name,
             location=named.location,
             uploaded=Path(named.location).parent.parent == self._settings.home / UPLOADS,
-            problems=_problems(card) if card else [],
+            problems=_problems(named.location, card) if card else [],
             duration=facts.duration,
             watched=watched,
             live=facts.live,
@@ -253,13 +261,16 @@ class OpenSources:
         if order:
             listing.conditions, listing.paused = order.conditions, order.paused
         if lookout:
+            listing.undelivered = self.outbox.problems
             listing.alert_error = lookout.error
             listing.alerting = lookout.running and not lookout.error
         size = AlertLog(store_folder(self._settings, id)).size
         listing.fired, listing.last_alert = self._fired(id, size)
         reach = watched // REDRAW_SECONDS if listing.state == "live" else watched
         news = (watch.redrawn if watch else 0, lookout.news if lookout else 0, size)
-        listing.revision = f"{listing.state} {reach} {bool(watched)} {news}"
+        zones = store_folder(self._settings, id) / ZONES  # A mask hides tracks and events.
+        masked = zones.exists() and stamp_of(zones)
+        listing.revision = f"{listing.state} {reach} {bool(watched)} {news} {masked}"
         return listing
 
     def _recording(self, id: str) -> LiveSource | None:
@@ -280,16 +291,20 @@ class OpenSources:
     def _draw(self, id: str, _revision: str) -> str:
         """Of what has been watched: looking at a source must neither start nor await a watch."""
         listing, video = self.listing(id), self.video(id)
-        chapters = []
+        chapters, tracks = [], []
         if listing.watched > 0 and listing.state not in ("waiting", "glancing"):
             end = None if listing.state == "live" else listing.watched
             chapters = video.recap(end=end, quick=True)
-        timeline = Timeline(chapters=chapters, alerts=video.fired(), unchecked=video.unchecked())
-        return timeline.model_dump_json()
+            view = video.reader().view
+            tracks = read_tracks(view, view.span)
+        timeline = Timeline(
+            chapters=chapters, alerts=video.fired(), unchecked=video.unchecked(), tracks=tracks
+        )
+        return timeline.model_dump_json(exclude={"tracks": {"__all__": {"path"}}})
 
 
-def _problems(card: SourceInfo) -> list[str]:
-    if not card.live and not Path(card.location).exists():
-        return [f"{card.location} was moved or deleted. Put it back, or add it from its new place."]
+def _problems(location: str, card: SourceInfo) -> list[str]:
+    if not card.live and not Path(location).exists():
+        return [f"{location} was moved or deleted. Put it back, or add it from its new place."]
     broken = [part["problem"] for part in card.details.get("parts", []) if part.get("problem")]
     return first_few([f"{one}. Replace it, then press Update." for one in broken], 3, "files")

@@ -12,21 +12,27 @@ from fastapi import APIRouter, Depends, Path, Query, Request
 from fastapi.responses import FileResponse, Response, StreamingResponse
 from fastapi.security import HTTPBearer
 
-from backglance.api import Answer, Chapter, Match, Step, Stopped, Video
+from backglance.api import Answer, Chapter, Match, Step, Stopped, Track, Utterance, Video, Zone
 from backglance.errors import InputError
+from backglance.memory.store import Store
+from backglance.memory.tracks.reading import read_tracks
+from backglance.memory.transcript import transcript
 from backglance.ui.problems import explain
-from backglance.ui.web import footage
+from backglance.ui.web import conversations, footage
+from backglance.ui.web.conversations import Conversation, Turn
 from backglance.ui.web.open_sources import OpenSources
 from backglance.ui.web.schemas import (
     Conditions,
     Listing,
     NewQuestion,
     NewSource,
+    NewZone,
     PlaybackInfo,
     Problem,
     Timeline,
 )
 from backglance.video.clock import parse_time
+from backglance.video.images import to_jpeg
 
 
 async def _open_sources(request: Request) -> OpenSources:
@@ -52,6 +58,11 @@ async def _unheard(request: Request) -> AsyncIterator[threading.Event]:
         hanging_up.cancel()
 
 
+def _store(id: str, sources: TheSources) -> Store:
+    return sources.store(id)
+
+
+TheStore = Annotated[Store, Depends(_store)]
 TheVideo = Annotated[Video, Depends(_video)]
 Unheard = Annotated[threading.Event, Depends(_unheard)]
 Share = Annotated[float, Query(ge=0, le=1)]
@@ -61,11 +72,11 @@ def _gives(media_type: str) -> dict[str, Any]:
     return {"response_class": Response, "responses": {200: {"content": {media_type: {}}}}}
 
 
-router = APIRouter(
-    prefix="/api/sources",
-    dependencies=[Depends(HTTPBearer(auto_error=False))],  # For the schema; the guard checks it.
-    responses={"4XX": {"model": Problem}, "5XX": {"model": Problem}},
-)
+COMMON: dict[str, Any] = {
+    "dependencies": [Depends(HTTPBearer(auto_error=False))],  # For the schema; the guard checks it.
+    "responses": {"4XX": {"model": Problem}, "5XX": {"model": Problem}},
+}
+router = APIRouter(prefix="/api/sources", **COMMON)
 
 
 @router.get("")
@@ -127,10 +138,67 @@ def search(
     text: str,
     at: str | None = None,
     limit: Annotated[int, Query(le=200)] = 10,
+    since: str = "0",
     wait: bool = True,
 ) -> list[Match]:
     """The best moments for a text, from pixels, screen text, speech and notes."""
-    return video.search(text, at, limit, wait=wait)
+    return video.search(text, at, limit, since=since, wait=wait)
+
+
+@router.get("/{id}/transcript")
+def spoken(video: TheVideo) -> list[Utterance]:
+    """What has been heard so far."""
+    view = video.reader().view
+    return transcript(view, view.span)
+
+
+@router.get("/{id}/tracks")
+def tracks(video: TheVideo, start: str = "0", end: str | None = None) -> list[Track]:
+    """What has been followed in a range so far, each with its path from `start` on."""
+    reader = video.reader()
+    span = reader.span(parse_time(start), None if end is None else parse_time(end))
+    return read_tracks(reader.view, span, history=False)
+
+
+@router.get("/{id}/tracks/{track}/portrait", **_gives("image/jpeg"))
+def portrait(video: TheVideo, track: int) -> Response:
+    """Its best close-up, to search by."""
+    return Response(to_jpeg(video.portrait(track), 95), media_type="image/jpeg")
+
+
+@router.get("/{id}/zones")
+def zones(video: TheVideo) -> list[Zone]:
+    return video.zones()
+
+
+@router.post("/{id}/zones")
+def set_zone(video: TheVideo, zone: NewZone) -> list[Zone]:
+    """Name a polygon or, with `ignore`, mask it. It replaces a zone of the same name."""
+    video.set_zone(zone.name, zone.points, zone.ignore)
+    return video.zones()
+
+
+@router.delete("/{id}/zones")
+def remove_zone(video: TheVideo, name: str) -> list[Zone]:
+    video.remove_zone(name)
+    return video.zones()
+
+
+@router.get("/{id}/conversation")
+def conversation(store: TheStore) -> Conversation:
+    """The page's conversation. Streamed questions that name its `thread` join it."""
+    return conversations.load(store)
+
+
+@router.delete("/{id}/conversation")
+def start_afresh(store: TheStore) -> Conversation:
+    return conversations.save(store, Conversation())
+
+
+@router.get("/{id}/clip", **_gives("video/mp4"))
+def clip(video: TheVideo, start: str, end: str) -> Response:
+    """A stretch as an MP4 file."""
+    return Response(footage.clip(video, parse_time(start), parse_time(end)), media_type="video/mp4")
 
 
 @router.post("/{id}/ask")
@@ -142,9 +210,12 @@ def ask(video: TheVideo, question: NewQuestion, unheard: Unheard) -> Answer:
 
 
 @router.post("/{id}/ask/stream", **_gives("application/x-ndjson"))
-def ask_with_steps(video: TheVideo, question: NewQuestion, unheard: Unheard) -> StreamingResponse:
+def ask_with_steps(
+    video: TheVideo, store: TheStore, question: NewQuestion, unheard: Unheard
+) -> StreamingResponse:
     """One JSON object a line: `{"step"}` as each happens, then `{"answer"}` or `{"error"}`."""
-    return StreamingResponse(_lines(video, question, unheard), media_type="application/x-ndjson")
+    lines = _lines(video, store, question, unheard)
+    return StreamingResponse(lines, media_type="application/x-ndjson")
 
 
 @router.get("/{id}/frame", **_gives("image/jpeg"))
@@ -190,7 +261,9 @@ def piece(video: TheVideo, index: Annotated[int, Path(ge=0, le=10**9)]) -> Respo
     return Response(footage.piece(video, index), media_type="video/mp4")
 
 
-def _lines(video: Video, question: NewQuestion, unheard: threading.Event) -> Iterator[str]:
+def _lines(
+    video: Video, store: Store, question: NewQuestion, unheard: threading.Event
+) -> Iterator[str]:
     lines: SimpleQueue[str | None] = SimpleQueue()
 
     def tell(step: Step) -> None:
@@ -202,6 +275,8 @@ def _lines(video: Video, question: NewQuestion, unheard: threading.Event) -> Ite
         try:
             with suppress(Stopped):
                 answer = video.ask(**question.model_dump(), on_step=tell, stop=unheard)
+                turn = Turn(question=question.question, at=question.at, answer=answer)
+                conversations.add(store, question.thread, turn)
                 lines.put(f'{{"answer":{answer.model_dump_json()}}}\n')
         except Exception as error:
             lines.put(json.dumps({"error": explain(error)}) + "\n")

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from backglance.api import Alert, Chapter, Unchecked
+from backglance.api import Alert, Chapter, Track, Unchecked
 
 State = Literal["waiting", "glancing", "observing", "live", "ready", "paused", "failed"]
 
@@ -24,6 +24,21 @@ class NewQuestion(Body):
     thread: str | None = Field(None, description="Questions that share it are one conversation.")
     quick: bool = Field(False, description="Do not wait for the model's observations.")
     wait: bool = Field(True, description="If false, do not wait for the pictures either.")
+
+
+class LibraryQuestion(Body):
+    question: str
+    limit: int = Field(3, description="How many sources to ask.")
+
+
+class NewZone(Body):
+    name: str
+    points: list[tuple[float, float]] = Field(description="In shares of the picture.")
+    ignore: bool = False
+
+
+class Limits(BaseModel):
+    upload: int = Field(description="Bytes in one file.")
 
 
 class Conditions(Body):
@@ -46,6 +61,7 @@ class Listing(BaseModel):
     conditions: list[str] = Field([], description="The standing alerts.")
     alerting: bool = Field(False, description="Whether they are still being looked for.")
     alert_error: str | None = None
+    undelivered: list[str] = Field([], description="Why notifications are not getting out.")
     fired: int = 0
     last_alert: Alert | None = None
     revision: str = Field("", description="Changes when the timeline is worth fetching again.")
@@ -61,6 +77,7 @@ class Timeline(BaseModel):
     chapters: list[Chapter]
     alerts: list[Alert]
     unchecked: list[Unchecked]
+    tracks: list[Track] = Field(description="Without their paths.")
 
 
 class Problem(BaseModel):

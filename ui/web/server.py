@@ -14,9 +14,9 @@ from fastapi.staticfiles import StaticFiles
 from backglance.api import Backglance
 from backglance.errors import BackglanceError, InputError
 from backglance.ui.problems import explain, status_of
+from backglance.ui.web import library_routes, routes
 from backglance.ui.web.guard import STATIC, Guard
 from backglance.ui.web.open_sources import OpenSources
-from backglance.ui.web.routes import router
 
 LARGEST_BODY = 2**20
 
@@ -34,7 +34,8 @@ def create_app(sources: OpenSources, token: str) -> FastAPI:
     )
     app.state.sources = sources
     app.add_middleware(Guard, token=token)
-    app.include_router(router)
+    app.include_router(routes.router)
+    app.include_router(library_routes.router)
     app.mount("/static", StaticFiles(directory=STATIC))
 
     @app.get("/", include_in_schema=False)

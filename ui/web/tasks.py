@@ -12,6 +12,7 @@ from backglance.errors import InputError, ModelError
 from backglance.ui.problems import explain
 from backglance.ui.web.schemas import State
 from backglance.watch.alerts.outbox import Outbox
+from backglance.watch.alerts.scan import LOST, Unchecked, is_lost
 
 REDRAW_SECONDS = 10.0
 PATIENCE = 10.0  # How long a stopped task is given to save its work.
@@ -118,19 +119,28 @@ class Lookout(Task):
     ) -> None:
         self._video, self._conditions, self._outbox = video, conditions, outbox
         self.news = 0.0  # When an alert last fired, or a stretch went unchecked.
+        self._lost = False
         super().__init__(on_failure)
+
+    @property
+    def error(self) -> str | None:
+        self._lost = self._lost and is_lost(self._video.source)
+        return super().error or (f"{LOST.capitalize()}." if self._lost else None)
 
     def work(self) -> None:
         video, follow = self._video, self._video.source.growing
         if not video.source.live and not Path(video.source.location).exists():
             raise InputError(f"{video.source.location} is gone.")
         found = video.alerts(
-            self._conditions, stop=self.stop, on_unchecked=self._note, follow=follow, resume=True
+            self._conditions, stop=self.stop, on_unchecked=self._missed, follow=follow, resume=True
         )
         with closing(found):
             for alert in found:
                 self._outbox.post(video.source, alert)
-                self._note(alert)
+                self.news = time.monotonic()
 
-    def _note(self, _: object) -> None:
+    def _missed(self, stretch: Unchecked) -> None:
         self.news = time.monotonic()
+        if stretch.reason == LOST:
+            self._lost = True
+            self._on_failure(f"{LOST.capitalize()}.")

@@ -26,6 +26,7 @@ from backglance.watch.run import WatchRun
 LEAD = 5.0  # Seconds before the confirming frame that belong to an alert.
 APART = 30.0  # Seconds between two files' recordings that no occurrence outlasts.
 LONGEST_LAG = 30.0  # Seconds that checks may fall behind live before moments are skipped.
+LOST = "the camera stopped sending"
 
 Row = list[tuple[Trigger, Candidate]]
 
@@ -72,9 +73,9 @@ def scan(
     with workers(run) as pool:
         for horizon in horizons:
             waiting_since, polled = polled, time.monotonic()
-            if horizon != lost_at and run.source.duration > began and _is_lost(run.source):
+            if horizon != lost_at and run.source.duration > began and is_lost(run.source):
                 lost_at = horizon  # An outage becomes a gap only if the camera comes back.
-                yield _unchecked(triggers, Span(horizon, horizon), "the camera stopped sending")
+                yield _unchecked(triggers, Span(horizon, horizon), LOST)
             # On a live source tracks may trail the glance, so they have a horizon of their own.
             ticks = Span(followed, max(min(run.memory.mark("tracks").through, horizon), followed))
             idle = horizon == reached and ticks.start == ticks.end
@@ -105,7 +106,7 @@ def scan(
             reached, followed = horizon, ticks.end
 
 
-def _is_lost(source: Source) -> bool:
+def is_lost(source: Source) -> bool:
     return isinstance(source, LiveSource) and source.silence > LONGEST_LAG
 
 

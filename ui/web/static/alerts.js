@@ -1,18 +1,15 @@
 // Standing alerts: the conditions that are set, and those that have fired.
 
 import { json } from "./api.js";
-import { $, clock, el, onSubmit, paged, say } from "./dom.js";
-import { thumbnail } from "./moments.js";
-import { show } from "./player.js";
+import { $, attempt, chip, clock, el, onSubmit, paged, say } from "./dom.js";
+import { card } from "./moments.js";
 
-const TOAST_SECONDS = 12;
 let source = null;
-let known = null; // The alerts that had fired at the last look.
-let toastTimer = 0;
+let shown = null; // The alerts on the page.
 
 export function open(listing) {
-  [source, known] = [null, null];
-  say($("toast"), "");
+  [source, shown] = [null, null];
+  say($("alert-error"), "");
   $("fired").replaceChildren();
   showUnchecked([]);
   update(listing);
@@ -21,19 +18,19 @@ export function open(listing) {
 export function update(listing) {
   const before = source;
   source = listing;
-  if (before?.alert_error !== listing.alert_error) say($("alert-error"), listing.alert_error);
-  $("conditions").classList.toggle("looking", listing.alerting && !listing.live);
+  const doing = listing.live ? "Armed." : "Checking all that is there, and all that comes.";
+  const state = listing.paused ? "Paused. Resume to check what was missed." : listing.alerting ? doing : "All checked.";
+  const down = listing.alert_error ?? (!listing.alerting && listing.error);
+  say($("armed"), listing.conditions.length ? (down ? `Not armed: ${down}` : state) : "");
   if (JSON.stringify(before?.conditions) === JSON.stringify(listing.conditions)) return;
-  $("conditions").replaceChildren(...listing.conditions.map(chip));
+  const remove = (gone) => (button) => set(button, source.conditions.filter((one) => one !== gone));
+  $("conditions").replaceChildren(...listing.conditions.map((one) => chip(one, "alert", remove(one))));
 }
 
 export function showFired(alerts) {
-  const key = ({ condition, time }) => `${time} ${condition}`;
-  if (known?.size === alerts.length) return;
-  const fresh = known && alerts.findLast((alert) => !known.has(key(alert)));
-  known = new Set(alerts.map(key));
-  if (fresh) announce(fresh);
-  const view = (alert) => thumbnail(source.id, { ...alert, text: alert.condition });
+  if (shown === JSON.stringify(alerts)) return;
+  shown = JSON.stringify(alerts);
+  const view = (alert) => card(source.id, { ...alert, text: alert.condition }, { play: true, margin: 3 });
   $("fired").replaceChildren(
     alerts.length
       ? paged("div.moments", alerts.toSorted((a, b) => b.time - a.time), view, { size: 16 })
@@ -47,36 +44,15 @@ export function showUnchecked(stretches) {
   say($("unchecked"), told.length ? `Not checked: ${told.join(", ")}${more}.` : "");
 }
 
-function announce({ condition, time, start }) {
-  say($("toast"), `Alert at ${clock(time)}: ${condition}`);
-  $("toast").onclick = () => {
-    say($("toast"), "");
-    show(start);
-  };
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => say($("toast"), ""), TOAST_SECONDS * 1000);
-}
-
-function chip(condition) {
-  const onclick = () => set(source.conditions.filter((other) => other !== condition));
-  return el("li", {}, condition, el("button.plain", { onclick, ariaLabel: `Remove the alert: ${condition}` }, "✕"));
-}
-
-async function set(conditions) {
+function set(button, conditions) {
   const { id } = source;
   $("condition").focus();
-  say($("alert-error"), "");
-  try {
+  return attempt(button, $("alert-error"), async () => {
     const listing = await json(`/${id}/alerts`, { method: "PUT", body: { conditions } });
     if (id === source.id) update(listing);
+    if (button.form) button.form.reset();
     dispatchEvent(new Event("stale"));
-    return true;
-  } catch (error) {
-    say($("alert-error"), error.message);
-    return false;
-  }
+  });
 }
 
-onSubmit($("alert-form"), async () => {
-  if (await set([...source.conditions, $("condition").value])) $("alert-form").reset();
-});
+onSubmit($("alert-form"), () => set($("alert-form").elements[1], [...source.conditions, $("condition").value]));

@@ -1,26 +1,44 @@
 // One conversation for each source, which goes on while another source is on screen.
 
-import { lines } from "./api.js";
-import { $, clock, count, el, onSubmit, paged } from "./dom.js";
+import { answerView } from "./answer.js";
+import { json, lines } from "./api.js";
+import { $, clock, count, el, onSubmit } from "./dom.js";
 import * as evidence from "./evidence.js";
-import { thumbnail } from "./moments.js";
 import * as panels from "./panels.js";
 import * as player from "./player.js";
 import * as timeline from "./timeline.js";
 
-const STATUSES = { not_found: "Looked, and found none", unsure: "Not sure", not_watched: "Not watching then" };
+const NOW = /\b(now|currently|at the moment|this (frame|picture|moment))\b/i;
+const NOT_NOW = /\b(until|till|up to|by|from) now\b/i;
 const SUGGESTIONS = ["What happens in this video?", "What is happening now?"];
 
 const conversations = new Map();
 let current = null;
 
-export function open({ id }) {
+export function open({ id }, method = "GET") {
   if (!conversations.has(id)) {
-    conversations.set(id, { id, thread: crypto.randomUUID(), turns: [], asking: null, answer: null });
+    const conversation = { id, turns: [], asking: null, last: null };
+    conversations.set(id, conversation);
+    conversation.thread = restore(conversation, method);
   }
   current = conversations.get(id);
+  showTurns();
+}
+
+/** Gives its thread. If the server is away, the next question says so. */
+async function restore(conversation, method) {
+  const kept = await json(`/${conversation.id}/conversation`, { method }).catch(() => null);
+  const view = ({ question, at, answer }) => el("article.turn", {}, asked(question, at), ending(conversation.id, question, answer));
+  conversation.turns.unshift(...(kept?.turns.map(view) ?? []));
+  conversation.last = kept?.turns.at(-1);
+  if (conversation === current) showTurns();
+  return kept?.thread ?? crypto.randomUUID();
+}
+
+function showTurns() {
   $("turns").replaceChildren(...(current.turns.length ? current.turns : [suggestions()]));
-  if (current.answer) explain(current.answer);
+  $("turns").scrollTop = $("turns").scrollHeight;
+  if (current.last) explain(current.last.question, current.last.answer);
   else {
     evidence.clear();
     timeline.set({ cited: [] });
@@ -44,18 +62,27 @@ function showButton() {
   $("send").type = current.asking ? "button" : "submit";
 }
 
-function explain(answer) {
-  evidence.show(current.id, answer);
+function explain(question, answer) {
+  evidence.show(current.id, question, answer);
   timeline.set({ cited: answer.citations });
 }
 
-async function ask(question) {
+function asked(question, at) {
+  return el("p.asked", {}, question, at !== null && el("span.quiet", {}, `as of ${typeof at === "string" ? at : clock(at)}`));
+}
+
+/** "Now" is the picture on screen, which for a camera that is followed is its present. */
+function timeOf(question) {
+  const now = NOW.test(question) && !NOT_NOW.test(question) && !player.isLive();
+  return now || $("as-of").checked ? player.time() : null;
+}
+
+async function ask(question, at = timeOf(question)) {
   const conversation = current;
-  const at = $("as-of").checked ? player.time() : null;
+  if (conversation.asking) return;
   const working = el("li.busy", {}, "Catching up with the video");
   const steps = el("ol.steps", {}, working);
-  const asked = el("p.asked", {}, question, at !== null && el("span.quiet", {}, `as of ${clock(at)}`));
-  const turn = el("article.turn", {}, asked, steps);
+  const turn = el("article.turn", {}, asked(question, at), steps);
   if (!conversation.turns.length) $("turns").replaceChildren();
   conversation.turns.push(turn);
   $("turns").append(turn);
@@ -64,9 +91,9 @@ async function ask(question) {
   const { signal } = (conversation.asking = new AbortController());
   showButton();
 
-  let ending = [el("p.error", { role: "alert" }, "The connection closed before the answer came.")];
+  let result = [el("p.error", { role: "alert" }, "The connection closed before the answer came.")];
   try {
-    const body = { question, at, thread: conversation.thread, quick: true };
+    const body = { question, at, thread: await conversation.thread, quick: true };
     for await (const { step, answer, error } of lines(`/${conversation.id}/ask/stream`, { method: "POST", body, signal })) {
       if (error) throw new Error(error);
       if (step) {
@@ -75,34 +102,37 @@ async function ask(question) {
         working.textContent = "Working";
         $("turns").scrollTop = $("turns").scrollHeight;
       } else {
-        conversation.answer = answer;
-        ending = answerView(conversation.id, answer);
-        if (conversation === current) explain(answer);
+        conversation.last = { question, answer };
+        result = ending(conversation.id, question, answer);
+        if (conversation === current) explain(question, answer);
       }
     }
   } catch (error) {
-    const again = el("button.plain", { onclick: () => current.asking || ask(question) }, "Ask again");
-    ending = [signal.aborted ? el("p.quiet", {}, "Stopped.") : el("p.error", { role: "alert" }, error.message), again];
+    const retry = () => {
+      if (current.asking) return;
+      conversation.turns.splice(conversation.turns.indexOf(turn), 1);
+      turn.remove();
+      ask(question, at);
+    };
+    const again = el("button.plain", { onclick: retry }, "Ask again");
+    result = [signal.aborted ? el("p.quiet", {}, "Stopped.") : el("p.error", { role: "alert" }, error.message), again];
   }
-  steps.replaceWith(...ending.filter(Boolean));
+  steps.replaceWith(...result);
   conversation.asking = null;
   showButton();
   turn.scrollIntoView({ block: "nearest" });
 }
 
-function answerView(id, answer) {
+function ending(id, question, answer) {
   const { images, seconds } = answer.usage;
   function showEvidence() {
-    explain(answer);
+    explain(question, answer);
     panels.select("evidence");
     $("tab-evidence").focus({ preventScroll: true });
     $("tab-evidence").parentElement.scrollIntoView({ block: "nearest", behavior: "smooth" });
   }
   return [
-    STATUSES[answer.status] && el("span.status", {}, STATUSES[answer.status]),
-    el("p.answer", {}, answer.text),
-    answer.citations.length && paged("div.moments", answer.citations, (one) => thumbnail(id, one), { size: 6 }),
-    ...answer.notes.map((note) => el("p.quiet", {}, note)),
+    ...answerView(id, answer),
     el("button.plain", { onclick: showEvidence }, `See the evidence · ${count(images, "frame")} · ${seconds.toFixed(1)} s`),
   ];
 }
@@ -116,7 +146,7 @@ onSubmit($("ask"), () => {
 $("send").onclick = (click) => {
   if (!current.asking) return;
   click.preventDefault();
-  current.asking.abort();
+  if (click.detail < 2) current.asking.abort(); // The second half of a double click is no Stop.
 };
 $("question").onkeydown = (key) => {
   if (key.key !== "Enter" || key.shiftKey || key.isComposing) return;
@@ -125,5 +155,5 @@ $("question").onkeydown = (key) => {
 };
 $("afresh").onclick = () => {
   drop(current.id);
-  open(current);
+  open(current, "DELETE");
 };

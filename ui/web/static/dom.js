@@ -24,6 +24,33 @@ export function onSubmit(form, handle) {
   });
 }
 
+/** Do a button's work, once at a time. It spins meanwhile, and a failure is shown in `problem`. */
+export async function attempt(button, problem, work) {
+  if (button.ariaBusy) return;
+  button.ariaBusy = true;
+  say(problem, "");
+  await work().catch((error) => say(problem, error.message));
+  button.ariaBusy = null;
+}
+
+/** Fill `node` with what `make` gives. A later call, or `reset`, abandons this one. */
+export async function showResult(node, doing, make) {
+  reset(node, el("p.empty.busy", {}, doing));
+  const { signal } = (node.filling = new AbortController());
+  const result = await make(signal).catch((error) => el("p.error", { role: "alert" }, error.message));
+  if (!signal.aborted) node.replaceChildren(...[result].flat().filter(Boolean));
+}
+
+export function reset(node, ...children) {
+  node.filling?.abort();
+  node.replaceChildren(...children);
+}
+
+export function chip(text, kind, remove) {
+  const button = { onclick: ({ target }) => remove(target), ariaLabel: `Remove the ${kind}: ${text}` };
+  return el("li", {}, text, el("button.plain", button, "✕"));
+}
+
 /** A long list, made a page at a time. */
 export function paged(name, items, make, { first = 0, size = 40 } = {}) {
   const list = el(name);

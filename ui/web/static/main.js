@@ -1,19 +1,24 @@
 // Polls the library, and keeps every part of the page on the selected source.
 
+import "./adding.js";
 import * as alerts from "./alerts.js";
 import { json, request } from "./api.js";
 import * as chat from "./chat.js";
-import { $, el, onSubmit, say } from "./dom.js";
+import { $, attempt, el, say } from "./dom.js";
+import "./everything.js";
 import * as library from "./library.js";
+import * as notices from "./notices.js";
+import * as overlay from "./overlay.js";
 import * as panels from "./panels.js";
 import * as player from "./player.js";
 import * as timeline from "./timeline.js";
+import * as transcript from "./transcript.js";
+import * as zones from "./zones.js";
 
 const WORKING = ["waiting", "glancing", "observing", "live"];
 let listings = [];
 let selected = null;
 let drawn = null; // The revision of the timeline on screen, and whether another is on its way.
-let refusal = null; // Why the last button in the source's header did not work.
 let [timer, polls] = [0, 0];
 
 async function poll() {
@@ -36,27 +41,36 @@ async function poll() {
 function render() {
   const find = (id) => listings.find((listing) => listing.id === id);
   const before = selected;
-  selected = find(location.hash.slice(1)) ?? find(before?.id) ?? listings[0] ?? null;
+  const [place, time, play] = location.hash.slice(1).split("/");
+  selected = place === "all" ? null : (find(place) ?? find(before?.id) ?? listings[0] ?? null);
+  notices.update(listings, selected);
   library.show(listings, selected?.id);
-  $("welcome").hidden = Boolean(selected);
+  $("welcome").hidden = listings.length > 0;
+  $("everything").hidden = !listings.length || Boolean(selected);
   $("source").hidden = !selected;
-  document.title = selected ? `${selected.name} · Backglance` : "Backglance";
+  const unseen = listings.reduce((sum, listing) => sum + notices.unseen(listing), 0);
+  document.title = `${unseen ? `(${unseen}) ` : ""}${selected ? `${selected.name} · ` : ""}Backglance`;
   if (!selected) return $("video").pause();
 
   if (selected.id !== before?.id) {
-    [drawn, refusal] = [{ revision: null, loading: false }, null];
+    drawn = { revision: null, loading: false };
     timeline.reset(selected.duration);
-    for (const part of [player, panels, alerts, chat]) part.open(selected);
+    for (const part of [player, panels, alerts, chat, zones]) part.open(selected);
   }
+  if (selected.id !== before?.id || selected.state !== before.state) say($("refusal"), "");
+  if (place === selected.id && time) {
+    history.replaceState(null, "", `#${place}`);
+    player.show(place, Number(time) || 0, { play: Boolean(play) });
+  }
+  $("name").title = selected.location;
   say($("name"), selected.name);
   say($("state"), library.describe(selected));
-  say($("source-error"), refusal ?? selected.error);
-  const idle = { ready: "Update", paused: "Resume", failed: "Try again" }[selected.state];
+  say($("source-error"), [selected.error, ...selected.problems].filter(Boolean).join("\n"));
+  const idle = { ready: selected.paused ? "Resume" : "Update", paused: "Resume", failed: "Try again" }[selected.state];
   say($("watch"), WORKING.includes(selected.state) ? "Pause watching" : idle);
   $("watch").title = selected.state === "ready" ? "Watch whatever is new or not yet described" : "";
   timeline.set({ duration: selected.duration });
-  player.update(selected);
-  alerts.update(selected);
+  for (const part of [player, alerts, overlay, transcript]) part.update(selected);
   if (drawn.revision !== selected.revision && !drawn.loading) loadTimeline(selected, drawn);
 }
 
@@ -67,6 +81,7 @@ async function loadTimeline(listing, own) {
     if (own !== drawn) return;
     timeline.set(found);
     panels.showChapters(found.chapters, listing);
+    panels.showTracks(found.tracks);
     alerts.showFired(found.alerts);
     alerts.showUnchecked(found.unchecked);
   } catch (error) {
@@ -76,47 +91,26 @@ async function loadTimeline(listing, own) {
   }
 }
 
-async function change(button, path, method) {
-  button.disabled = true;
-  refusal = await request(path, { method }).then(() => null, (error) => error.message);
-  button.disabled = false;
-  await poll();
+function change(button, path, method) {
+  return attempt(button, $("refusal"), () => request(path, { method }).then(poll));
 }
 
-onSubmit($("add"), async () => {
-  const [input, button] = $("add").elements;
-  // A file manager's "copy as path" puts quotes around it.
-  const typed = input.value.trim().replace(/^(["'])(.*)\1$/, "$2");
-  if (typed.includes("://")) input.value = ""; // It may hold a password.
-  button.disabled = true;
-  say($("add-error"), "");
-  try {
-    const added = await json("", { method: "POST", body: { location: typed } });
-    input.value = "";
-    history.pushState(null, "", `#${added.id}`);
-    library.setDrawer(false);
-    await poll();
-  } catch (error) {
-    say($("add-error"), error.message);
-  }
-  button.disabled = false;
-});
-
-$("watch").onclick = () =>
-  change($("watch"), `/${selected.id}/watch`, WORKING.includes(selected.state) ? "DELETE" : "POST");
+$("watch").onclick = ({ detail }) =>
+  detail < 2 && change($("watch"), `/${selected.id}/watch`, WORKING.includes(selected.state) ? "DELETE" : "POST");
 $("forget").onclick = () => {
-  const { id, name, live } = selected;
-  const footage = live ? ", with the only copy of any footage that it recorded." : ". The video itself is not touched.";
+  const { id, name, live, uploaded } = selected;
+  const footage = uploaded ? ", with the copy that was uploaded." : live ? ", with the only copy of any footage that it recorded." : ". The video itself is not touched.";
   say($("confirm-text"), `What Backglance remembers of ${name} will be deleted${footage}`);
   $("really").onclick = () => {
     $("confirm").close();
     chat.drop(id);
-    change($("forget"), `/${id}?footage=${live}`, "DELETE");
+    change($("forget"), `/${id}?footage=${live || uploaded}`, "DELETE");
   };
   $("confirm").showModal();
 };
 $("keep").onclick = () => $("confirm").close();
 addEventListener("hashchange", render);
+addEventListener("tab", render);
 addEventListener("stale", poll);
 addEventListener("keydown", (key) => {
   if (key.key !== "/" || key.target.matches("input, textarea")) return;

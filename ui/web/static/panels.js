@@ -1,12 +1,12 @@
 // The tabs under the player, and the chapters and search among them.
 
-import { json } from "./api.js";
-import { $, count, el, onSubmit, paged, span } from "./dom.js";
-import { line, thumbnail } from "./moments.js";
+import { request } from "./api.js";
+import { $, count, el, paged, reset, span } from "./dom.js";
+import { card, line, thumbnail } from "./moments.js";
+import * as search from "./search.js";
 
 const tabs = [...document.querySelectorAll("[role=tab]")];
 let id = null;
-let searching = null;
 
 export function select(name) {
   for (const tab of tabs) {
@@ -19,10 +19,10 @@ export function select(name) {
 
 export function open(listing) {
   id = listing.id;
-  searching?.abort();
   $("search-form").reset();
-  $("matches").replaceChildren(el("p.empty", {}, "Search looks at the pictures, the text on screen and the speech."));
+  reset($("matches"), el("p.empty", {}, "Search looks at the pictures, the text on screen and the speech."));
   $("chapters").replaceChildren(el("p.empty.busy", {}, "Loading the chapters"));
+  $("things").replaceChildren();
   select("chapters");
 }
 
@@ -45,28 +45,37 @@ function chapterRow(chapter) {
   const { start, end, title, events } = chapter;
   const about = el("span.quiet", {}, `${span(chapter)} · ${count(events.length, "event")}`);
   const details = el("details", {}, el("summary", {}, title, about));
-  const told = (event) => (event.picture ? el("div.thing", {}, thumbnail(id, event.picture), line(event)) : line(event));
+  const told = (event) => (event.picture ? el("div.thing", {}, thumbnail(id, event.picture), line(id, event)) : line(id, event));
   details.addEventListener("toggle", () => details.append(paged("div", events, told)), { once: true });
   const picture = thumbnail(id, { start, end: start, time: start + Math.min((end - start) / 2, 3) });
   return el("li.chapter-row", { key: JSON.stringify(chapter) }, picture, details);
 }
 
-onSubmit($("search-form"), async () => {
-  searching?.abort();
-  const { signal } = (searching = new AbortController());
-  const show = (node) => signal.aborted || $("matches").replaceChildren(node);
-  show(el("p.empty.busy", {}, "Searching"));
-  try {
-    const matches = await json(`/${id}/search`, { query: { text: $("search-text").value, limit: 12 }, signal });
-    const found = el("div.moments", {}, matches.map((match) => thumbnail(id, match)));
-    show(matches.length ? found : el("p.empty", {}, "Nothing matches that."));
-  } catch (error) {
-    show(el("p.error", {}, error.message));
+export function showTracks(tracks) {
+  const rows = tracks.filter(({ portrait }) => portrait);
+  const shown = $("things").querySelectorAll(".card").length;
+  const none = el("p.empty", {}, "Nothing has been followed. That needs a steady camera.");
+  $("things").replaceChildren(rows.length ? paged("div.moments", rows, trackCard, { first: shown, size: 16 }) : none);
+}
+
+function trackCard({ id: number, label, start, end, portrait: { time, box } }) {
+  function findAlike() {
+    const picture = request(`/${id}/tracks/${number}/portrait`).then((reply) => reply.blob());
+    search.searchLike(picture, $("all-results"));
+    location.assign("#all");
   }
-});
+  const view = card(id, { start, end, time, boxes: [box], text: `${label} #${number}` });
+  view.append(el("button.plain", { onclick: findAlike }, "Find lookalikes"));
+  return view;
+}
+
+search.connect($("search-form"), $("matches"), () => id);
 
 tabs.forEach((tab, index) => {
-  tab.onclick = () => select(tab.getAttribute("aria-controls"));
+  tab.onclick = () => {
+    select(tab.getAttribute("aria-controls"));
+    dispatchEvent(new Event("tab"));
+  };
   tab.onkeydown = ({ key }) => {
     const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
     if (!step) return;

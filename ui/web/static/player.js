@@ -71,8 +71,18 @@ export async function seek(to) {
   if (turn === latest && video.readyState) arrive();
 }
 
-/** Seek on a click that may have been far below the player. */
-export function show(to) {
+/** The shape of the picture on screen. */
+export function aspect() {
+  const { naturalWidth, naturalHeight } = $("newest");
+  return (following ? naturalWidth / naturalHeight : video.videoWidth / video.videoHeight) || 16 / 9;
+}
+
+export const isLive = () => following;
+
+/** Seek on a click that may have been far below the player, or about another source. */
+export function show(id, to, { play = false } = {}) {
+  if (id !== source?.id || $("source").hidden) return location.assign(`#${id}/${to}${play ? "/play" : ""}`);
+  playing ||= play;
   seek(to);
   $("player").scrollIntoView({ block: "nearest", behavior: "smooth" });
 }
@@ -140,6 +150,7 @@ function arrive() {
   // The millisecond keeps rounding from showing the frame before the one that was cited.
   video.currentTime = wanted - (piece ?? 0) * playback.piece_seconds + 0.001;
   wanted = null;
+  changed();
   note(playback.has_picture ? "" : "Sound only");
   setPlaying(playing);
 }

@@ -7,7 +7,7 @@ const TICKS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21
 const NARROWEST = 10; // Seconds across the whole width.
 const [slider, canvas] = [$("timeline"), $("tracks")];
 
-const marks = { duration: 0, chapters: [], events: [], alerts: [], cited: [] };
+const marks = { duration: 0, chapters: [], events: [], alerts: [], cited: [], tracks: [] };
 let zoom = 1;
 let from = 0;
 let dragged = null; // The time under a pointer that is held down.
@@ -16,7 +16,7 @@ const across = () => marks.duration / zoom || 1;
 
 export function reset(duration) {
   [zoom, from] = [1, 0];
-  set({ duration, chapters: [], alerts: [], cited: [] });
+  set({ duration, chapters: [], alerts: [], cited: [], tracks: [] });
 }
 
 export function set(changes) {
@@ -48,6 +48,7 @@ function draw() {
   bars("sunk", [{ start: 0, end: Infinity }], 10, 30);
   bars("chapter", marks.chapters, 10, 19);
   bars("event", ofKind("event"), 31, 9, 0.5);
+  bars("track", marks.tracks, 22, 7, 2);
   bars("gap", ofKind("not_watched"), 10, 30, 2);
   bars("cited", marks.cited, 2, 6, 6);
   bars("alert", marks.alerts.map(({ time }) => ({ start: time, end: time })), 2, 38, 3);
@@ -85,7 +86,8 @@ function point(pointer) {
   const time = from + share * across();
   const alert = marks.alerts.find((one) => Math.abs(one.time - time) < (across() / width) * 5);
   const event = marks.events.find((one) => one.start <= time && time < one.end);
-  const text = alert ? `Alert: ${alert.condition}` : (event?.text ?? "");
+  const there = marks.tracks.filter((one) => one.start <= time && time <= one.end).map((one) => `${one.label} #${one.id}`);
+  const text = alert ? `Alert: ${alert.condition}` : [there.join(", "), event?.text].filter(Boolean).join(" · ");
   say($("tip"), `${clock(time)}  ${text.length > 160 ? `${text.slice(0, 160)}…` : text}`);
   Object.assign($("tip").style, { left: `${share * 100}%`, translate: `${-share * 100}%` });
   return time;

@@ -1,4 +1,4 @@
-"""The Python API. The commands, the web page and the MCP server are thin layers over it."""
+"""One source, and all that can be done with it."""
 
 import logging
 import math
@@ -7,47 +7,42 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol
 
 from langsmith import tracing_context
-from pydantic import BaseModel
 
-from backglance.errors import InputError, ModelUnavailableError, StoreError
-from backglance.graph.cameras import cameras_of, names
-from backglance.graph.choices import letter, match
+from backglance.api.results import Match, Report
+from backglance.api.search import Search
+from backglance.errors import InputError, StoreError
 from backglance.graph.context import RunContext
 from backglance.graph.nodes.observe import validate_text
-from backglance.graph.presets import GLANCE_LAYERS, NOTE_LAYERS, open_registry
-from backglance.graph.results import Answer, Citation, Step
-from backglance.graph.search import matches
+from backglance.graph.presets import GLANCE_LAYERS
+from backglance.graph.results import Answer, Step
 from backglance.graph.state import Question
-from backglance.graph.wiring import Graph, build_graph
-from backglance.memory.captions import UNCHECKED
-from backglance.memory.catalog import SourceInfo, cards
-from backglance.memory.evidence import Evidence, from_record
+from backglance.graph.wiring import Graph
+from backglance.memory.evidence import Evidence
 from backglance.memory.reader import MemoryReader
-from backglance.memory.recap import Chapter, Event, recap
+from backglance.memory.recap import Chapter, recap
 from backglance.memory.records import Span
 from backglance.memory.slides import Slide, shots, slides
 from backglance.memory.store import Outdated
 from backglance.memory.topics import topics
 from backglance.memory.tracks.labels import LABELS
 from backglance.memory.tracks.matching import Sought, matching, read_sought
-from backglance.memory.tracks.reading import Track, link_returns, untracked
+from backglance.memory.tracks.reading import Track, link_returns, read_tracks, untracked
 from backglance.memory.transcript import Utterance, transcript
 from backglance.memory.view import View
 from backglance.memory.words import first_few
 from backglance.memory.zones import Zone, load_zones, make_zone, save_zones
 from backglance.models.bundle import Models
-from backglance.models.usage import Usage, metered
-from backglance.settings import Profile, load_settings
+from backglance.models.usage import metered
+from backglance.settings import Profile
 from backglance.video.clip import export_clip
 from backglance.video.clock import clock, parse_time
-from backglance.video.images import Image, crop, shrink
+from backglance.video.images import Image, crop, shrink, square_crop
 from backglance.video.live.sources import LiveSource
-from backglance.video.source import Cue, Gap, Source
+from backglance.video.source import Source
 from backglance.watch.alerts.conditions import (
     OnUnchecked,
     alerts,
@@ -61,32 +56,10 @@ from backglance.watch.following import changes
 from backglance.watch.glance.speech import HEARD_AFTER, why_unheard
 from backglance.watch.notes.observer import SKIPPED
 from backglance.watch.notes.retelling import retold
-from backglance.watch.registry import OnlyCopy
+from backglance.watch.registry import SourceRegistry
 from backglance.watch.run import Progress, Stopped, WatchRun
 from backglance.watch.source import WatchedSource
 from backglance.watch.watcher import gaps, view_at
-
-__all__ = [
-    "Alert",
-    "Answer",
-    "Backglance",
-    "Chapter",
-    "Citation",
-    "Event",
-    "Match",
-    "OnlyCopy",
-    "Progress",
-    "Report",
-    "Slide",
-    "SourceInfo",
-    "Step",
-    "Stopped",
-    "Track",
-    "Unchecked",
-    "Utterance",
-    "Video",
-    "Zone",
-]
 
 log = logging.getLogger("backglance")
 
@@ -96,78 +69,22 @@ Time = float | str
 OnProgress = Callable[[Progress], None]
 
 
-class Report(BaseModel):
-    duration: float
-    gaps: list[Gap]
-    failed_calls: int  # Model calls that failed; the next watch retries them, unless it is live.
-    usage: Usage
-    notes: list[str] = []  # Times of day that are in doubt.
-
-
-class Match(Evidence):
-    score: float
-    camera: str | None = None  # As in a citation.
-
-
-class Backglance:
-    """A library of watched sources. Keywords override the settings."""
-
-    def __init__(
-        self,
-        *,
-        models: Models | None = None,
-        on_progress: OnProgress | None = None,
-        **settings: Any,
-    ) -> None:
-        self.settings = load_settings(**settings)
-        self.on_progress = on_progress
-        self.models, self._owns_models = models or Models(self.settings), models is None
-        self._registry = open_registry(self.settings, self.models)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._registry.setup.drop_memories()
-        if self._owns_models:  # Or Python's exit would wait for the calls in flight.
-            self.models.close()
+class Library(Protocol):
+    models: Models
+    on_progress: OnProgress | None
+    _registry: SourceRegistry
 
     @property
-    def profile(self) -> Profile:
-        return self._registry.setup.profile
+    def profile(self) -> Profile: ...
 
-    @cached_property
-    def graph(self) -> Graph:
-        return build_graph(self._registry)
-
-    def open(self, source: str | Path, subtitles: Sequence[Cue] | None = None) -> "Video":
-        """A file, folder, stream or known source's id. Nothing is watched until it is needed."""
-        return Video(self, self._registry.open(source, subtitles))
-
-    def watch(self, source: str | Path, until: Time | None = None) -> "Video":
-        video = self.open(source)
-        video.watch(until)
-        return video
-
-    def sources(self) -> list[SourceInfo]:
-        return cards(self.settings)
-
-    def forget(self, source: str | Path, *, footage: bool = False) -> list[SourceInfo]:
-        """Delete a source's memory, and never a file or a folder that was watched.
-
-        A camera's footage is kept nowhere else. Without `footage`, that raises `OnlyCopy`.
-        """
-        return self._registry.forget(source, footage)
-
-    def match(self, answer: Answer, options: Sequence[str]) -> str:
-        """The letter of the option that an open answer means."""
-        return letter(match(self.models, answer.text, answer.status, answer.count, options))
+    @property
+    def graph(self) -> Graph: ...
 
 
 class Video:
     """One source. Its methods are thread-safe, and watch first if they need to."""
 
-    def __init__(self, library: Backglance, watched: WatchedSource) -> None:
+    def __init__(self, library: Library, watched: WatchedSource) -> None:
         self._library, self._watched, self._used = library, watched, False
 
     @property
@@ -315,31 +232,44 @@ class Video:
         return AlertLog(self._watched.folder).unchecked()
 
     def search(
-        self, text: str, at: Time | None = None, limit: int = 10, *, wait: bool = True
+        self,
+        text: str = "",
+        at: Time | None = None,
+        limit: int = 10,
+        *,
+        like: Image | None = None,
+        since: Time = 0.0,
+        kinds: Sequence[str] = (),
+        wait: bool = True,
     ) -> list[Match]:
-        """The moments that match, best first, from pixels, screen text, speech and notes.
+        """The stretches that match, best first, from pixels, screen text, speech and notes.
 
-        `wait` is as for `ask`. What is not covered yet is logged.
+        `like` is a picture to find in place of a text. `wait` is as for `ask`. What is not
+        covered yet is logged.
         """
-        text = validate_text(text, "search text")
-        if limit < 1:
-            raise InputError("The limit must be at least 1.")
-        view = self._view(at, quick=True, wait=wait)
+        small = self._library._registry.setup.known_profile != "capable"
+        search = Search(self._library.models, text, like, limit, kinds, small)
+        first = parse_time(since) and _start_of("search", since, at)
+        view = self._view(at, quick=True, wait=wait, since=first)
         for gap in [] if wait else view.unseen(view.span)[-1:]:
             log.info(f"Not searched from {clock(gap.start)} to {clock(gap.end)}: {gap.reason}.")
-        models, small = self._library.models, True
-        with suppress(ModelUnavailableError):  # Then it is not known which model wrote the notes.
-            small = self._library.profile == "small"
-        # A small model's captions invent things. They are searched only where no frames are kept.
-        layers = GLANCE_LAYERS + NOTE_LAYERS * (not small or not len(view["frames"]))
-        found = []
-        for hit in matches(MemoryReader(self.source, view, models, layers, 512), text, limit):
-            piece = from_record(hit.record)
-            if small and hit.record.layer in NOTE_LAYERS:
-                piece = piece.model_copy(update={"text": UNCHECKED + piece.text})
-            camera = names(cameras_of(self.source, models, piece, text))
-            found.append(Match(**piece.model_dump(), score=round(hit.score, 3), camera=camera))
-        return found
+        return search.run([search.reader(self.source, view)])
+
+    def reader(self, frame_size: int = 768) -> MemoryReader:
+        """For the agent's tools: the footage, and memory as it is. It watches nothing."""
+        watched = self._current().for_glancing()
+        watched.refresh()
+        view = watched.memory.view(watched.end)
+        return MemoryReader(self.source, view, self._library.models, GLANCE_LAYERS, frame_size)
+
+    def portrait(self, track: int) -> Image:
+        """A track's best close-up, to search `like`."""
+        view = self.reader().view
+        for one in read_tracks(view, view.span):
+            if one.id == track:
+                seen = one.picture(Span(one.start, one.end))
+                return square_crop(self.frame(seen.moment, 3840), seen.boxes[0])
+        raise InputError(f"{self.source.name} has no track {track}. See `backglance tracks`.")
 
     def recap(
         self, start: Time = 0.0, end: Time | None = None, *, quick: bool = False
@@ -453,7 +383,7 @@ class Video:
             for watched, reach in changes(self._current, run.until, run.stop)
         )
 
-    def _view(self, at: Time | None, quick: bool, wait: bool = True) -> View:
+    def _view(self, at: Time | None, quick: bool, wait: bool = True, since: float = 0.0) -> View:
         watched = self._current().for_glancing() if quick else self._current()
         run = replace(self._run(at, watched=watched), patient=wait)
         try:
@@ -465,7 +395,8 @@ class Video:
             log.warning(
                 f"Using memory as it is, up to {clock(run.memory.mark('glance').through)}: {error}"
             )
-        return view_at(run, min(run.until, watched.end))
+        end = min(run.until, watched.end)
+        return view_at(run, end, since and _rest(since, end).start)
 
     def _run(
         self,
