@@ -46,7 +46,11 @@ class Shelf:
         with self._lock:
             self._open = {id: held for id, held in self._open.items() if id in known}
         for card in known.values():
-            if card.watched > 0 and (not only or card.id in only):
+            if only and card.id not in only:
+                continue
+            if not card.live and card.watched + 1 < card.duration:
+                log.info(f"{card.name} is watched only up to {clock(max(card.watched, 0))}.")
+            if card.watched > 0:
                 try:
                     watched = self._watched(card, has_model)
                     watched.refresh()

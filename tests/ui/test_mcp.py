@@ -130,7 +130,7 @@ def test_the_agents_tools_work_without_a_chat_model(monkeypatch):
             assert "No writing" in (await call("read_text", time=1)).content[0].text
             said = await call("transcript", start=0, end=8)
             assert said.content[1].text == "1.0-3.0 s: A parcel."
-            assert "Track 1" in (await call("track", start=5, end=7, name="square")).content[0].text
+            assert "Track 1" in (await call("track", start=5, end=8, name="square")).content[0].text
             assert "ends at 0:08" in (await call("replay", True, start=9, end=12)).content[0].text
 
             found = await call("search", source=None, text="blue", kinds=["frame"])
