@@ -78,7 +78,7 @@ def main():
     parser.add_argument("other", type=Path)
     parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()
-    if not (args.other.name == "backglance" and (args.other / "api.py").exists()):
+    if not (args.other.name == "backglance" and (args.other / "app.py").exists()):
         parser.error("the other checkout must be a folder named backglance")
     jobs = {
         "faster-whisper alone": ("whisper", HERE),

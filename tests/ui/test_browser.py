@@ -90,7 +90,7 @@ def downloaded(page, button):
 def citing_blue(request):
     """Cites the first frame that shows the blue square."""
     cited = [label for label, seen in frames_of(request).items() if seen == ["blue"]]
-    return {"evidence": cited[:1], "status": "answered", "text": "It is blue at 0:12, not 9:50 pm."}
+    return {"evidence": cited[:1], "status": "answered", "text": "It is blue at 0:12: not 9:50 pm."}
 
 
 def test_add_ask_click_a_citation_and_the_player_is_there(page, tmp_path):

@@ -99,6 +99,11 @@ def test_what_happened_while_away(cli):
     assert cli("away", "gibberish").code == 2
 
 
+def test_flags_may_come_between_a_source_and_its_words(cli, home):
+    assert cli("search", home.parent / "door.mp4", "--json", "parcel").json[0]["start"] == 1
+    assert [cli("search", *words).code for words in ([], ["--all"], ["--all", "a", "b"])] == [2] * 3
+
+
 def test_a_copy_does_not_take_over_its_original_but_a_moved_file_does():
     own = library()
     own.watch(story("first.mp4", ["red"], 2))

@@ -99,3 +99,17 @@ def test_a_camera_that_is_down_at_the_start_is_reported_and_tried_again(monkeypa
             assert lost["alert_error"] == "The camera stopped sending."
     assert told[-1]["message"] == "camera:gate: The camera stopped sending."
     assert told[0]["title"] == "Backglance is not watching" and "camera:gate" in told[0]["message"]
+
+
+@pytest.mark.slow
+def test_what_another_watch_recorded_meanwhile_is_checked():
+    shown = ["red"]
+    with http_server(lambda sent: stream(sent, lambda _: scene(*shown), at_speed(8))) as url:
+        video = small().open(url)
+        assert not list(video.alerts(["a blue square"], until=2, resume=True))
+        shown[0], before = "blue", video.source.duration
+        video.watch(before + 6, quick=True)
+        shown[0], recorded = "red", video.source.duration
+        again = small().open(url)
+        [alert] = again.alerts(["a blue square"], until=recorded + 2, resume=True)
+    assert before <= alert.time < recorded

@@ -6,7 +6,7 @@ import { show } from "./player.js";
 
 const STATUSES = { not_found: "Looked, and found none", unsure: "Not sure", not_watched: "Not watching then" };
 // Not a time of day: those follow a date or come before "pm", or lie beyond the question's time.
-const TIME = /(?<![\d:]|\d{4}-\d\d-\d\d )(\d+(?::[0-5]\d){1,2}(?:\.\d+)?(?![\d:]| ?[ap]\.?m\b)|(?<=\bat )\d+(?:\.\d+)? s\b)/i;
+const TIME = /(?<![\d:]|\d{4}-\d\d-\d\d )(\d+(?::[0-5]\d){1,2}(?:\.\d+)?(?!:?\d| ?[ap]\.?m\b)|(?<=\bat )\d+(?:\.\d+)? s\b)/i;
 
 function linked(id, text, { at, citations }) {
   return text.split(TIME).map((piece, index) => {

@@ -15,7 +15,7 @@ const TOOLS = {
 };
 const NEEDS = {
   future: "It has yet to happen.", conflict: "Two notes disagree.", pixels: "The pictures need a look.",
-  finding: "There is no answer yet.", citation: "The answer needs a moment to point to.",
+  citation: "The answer needs a moment to point to.",
   range: "Some evidence lies outside the time asked about.", coverage: "Not all of the time has been examined.",
   nothing: "Nothing is missing.",
 };
@@ -38,7 +38,7 @@ export function show(id, question, answer) {
 /** A step's result is written for a trace. This is what of it a person can use. */
 function conclusion({ node, tool, result }) {
   if (node === "plan" || (node === "refine" && !tool?.endsWith("observe"))) return "";
-  if (node === "verify") return result.replace("needs: ", "").split(", ").map((need) => NEEDS[need]).join(" ");
+  if (node === "verify") return result.replace("needs: ", "").split(", ").map((need) => need !== "finding" && NEEDS[need]).filter(Boolean).join(" ");
   if (node === "retrieve") return result.replace(/^(\d+) pieces/, (_, found) => `Found ${count(Number(found), "lead")}`);
   if (/^\d+%(, \d+%)*$/.test(result)) return `How sure the model is that each frame shows it: ${result}.`;
   const called = result.split(", ").map((name) => TOOLS[name]);

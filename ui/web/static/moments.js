@@ -17,7 +17,8 @@ function outline([left, top, right, bottom], name = "span.box") {
 
 /** `cropped` shows what a zoom took; otherwise the zoom is outlined on the whole frame. */
 export function thumbnail(id, piece, { cropped = false, named = false, play = false } = {}) {
-  const query = { time: piece.time ?? (piece.start + piece.end) / 2, size: 400 };
+  const usual = piece.kind === "speech" ? piece.start : (piece.start + piece.end) / 2;
+  const query = { time: piece.time ?? usual, size: 400 };
   if (cropped) [query.left, query.top, query.right, query.bottom] = piece.zoom;
   const outlines = cropped ? [] : (piece.boxes ?? []).map((box) => outline(box));
   if (piece.zoom && !cropped) outlines.push(outline(piece.zoom, "span.box.zoom"));

@@ -29,7 +29,8 @@ export function searchLike(picture, results, source) {
 }
 
 function view(matches, named) {
-  if (!matches.length) return el("p.empty", {}, "Nothing matches that.");
+  const caveat = " Only the likeliest sources get a close look, so search one by itself for something small.";
+  if (!matches.length) return el("p.empty", {}, "Nothing matches that.", named && caveat);
   const problem = el("p.error", { role: "alert", hidden: true });
   const exporter = (form, name) => {
     const save = () => download(`matches.${form}`, `/export/${form}`, { base: LIBRARY, method: "POST", body: matches });
