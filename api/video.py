@@ -120,7 +120,8 @@ class Video:
         with metered() as usage:
             if self.source.live:
                 # They are never retried, so each watch answers for its own alone.
-                old = {blank.id for blank in run.memory.view(watched.end).failures}
+                watched.refresh()
+                old = {blank.id for blank in run.memory.view(math.inf).failures}
                 deque(watched.follow(run, quick), maxlen=0)
             elif follow:
                 for watched, step in self._following(run):

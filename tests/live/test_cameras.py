@@ -92,7 +92,7 @@ def test_a_camera_is_shared_survives_a_restart_and_keeps_its_secret(tmp_path, fi
         later.ask(f"What colour was the square at {middle:%H:%M:%S}?"),
         later.ask(f"What happened between {gap.start + 1:.0f} and {gap.end - 1:.0f} seconds?"),
         later.ask("What colour is the square right now?"),
-        later.ask("What colour was the square?"),
+        later.ask("Was there a red square?"),
     ]
     assert [answer.status for answer in answers] == ["not_watched"] * 3 + ["answered"]
     assert "Nobody is watching" in answers[2].notes[0]

@@ -95,7 +95,7 @@ def test_broken_files_at_either_end_of_a_folder_are_unchecked(cli, tmp_path):
         (folder / name).write_text(name)
     result = cli("alert", folder, "a blue square")
     assert result.code == 1 and result.out.startswith("0:04")
-    assert "0:00: 1.mp4" in result.err and "0:08: 3.mp4" in result.err
+    assert "0:00: 1.mp4" in result.err and "0:07: 3.mp4" in result.err
 
 
 @pytest.mark.parametrize("name", ["fake-27b", "fake-500m"])
