@@ -25,6 +25,7 @@ BASELINES = ("uniform", "recent", "blind")
 # Settings that cannot change an answer, that hold secrets, or that are recorded by another name.
 UNRECORDED = {
     *("home", "chroma_url", "base_url", "api_key", "timeout", "concurrency", "device"),
+    *("notify", "webhook", "quiet_hours", "cooldown", "upload_limit"),
     *("model", "profile", "method", "ablate", "hearing"),
 }
 

@@ -51,7 +51,10 @@ def matches(reader: MemoryReader, text: str, limit: int) -> list[Hit]:
     exact = ranked([hit for hit in hits if hit.record.layer not in NOTE_LAYERS] + pictures)
     # A note covers many seconds, so it stands only for a moment that nothing else has.
     noted = [hit for hit in hits if not any(near(hit.record, one.record) for one in exact)]
-    return _apart(reader, wanted, sorted(exact + noted, key=lambda hit: -hit.score), limit)
+    # Rounded, or the last bits of a stored vector would decide a tie.
+    every = [hit._replace(score=round(hit.score, 3)) for hit in exact + noted]
+    every.sort(key=lambda hit: (-hit.score, hit.record.start, hit.record.id))
+    return _apart(reader, wanted, every, limit)
 
 
 def _candidates(reader: MemoryReader, text: str, most: int, readable: bool) -> list[Hit]:

@@ -41,7 +41,7 @@ def test_an_object_seen_for_six_tenths_of_a_second_between_samples(models, tmp_p
     video = glanced(models, write_video(tmp_path / "a.mp4", draw, 15))
     answer = video.ask("when does the red ball appear", quick=True)
     assert 7.2 <= answer.citations[0].time < 7.8
-    assert 7.2 <= video.search("a red ball")[0].start < 7.8
+    assert 7.2 <= video.search("a red ball")[0].time < 7.8
 
 
 def test_a_twenty_pixel_mover_in_the_corner_of_a_noisy_1080p_picture(models, tmp_path):

@@ -72,13 +72,18 @@ def presence(context: NodeContext, thing: str, span: Span, prior: float = 0.0) -
         reader.query(thing).keywords(layer)[view[layer].within(span)].max(initial=0) >= NAMED
         for layer in ("screen_text", "speech")
     )
-    if verdict.absent and (tracked or named or _is_abstract(context.models, thing)):
+    if verdict.absent and (tracked or named or _is_beyond_sight(context.models, thing)):
         return verdict._replace(odds=ABSENT / 2)
     return verdict
 
 
-def _is_abstract(models: Models, thing: str) -> bool:
-    """No scan could have seen a hurry or a reason, so none can rule it out."""
+def _is_beyond_sight(models: Models, thing: str) -> bool:
+    """No scan could have seen a hurry or a misspelt word, so none can rule it out."""
+    from textblob.en import lexicon
+
+    forms = ((word, word.removesuffix("s"), word.title()) for word in re.findall(r"[a-z]+", thing))
+    if not all(any(form in lexicon for form in word) for word in forms):
+        return True
     vector, *known = models.text_embedder.texts([thing, *ABSTRACT, *CONCRETE])
     # By the fifth nearest of each, so that a few chance likenesses decide nothing.
     abstract, concrete = np.split(np.array(known) @ vector, [len(ABSTRACT)])

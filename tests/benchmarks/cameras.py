@@ -79,9 +79,7 @@ def search():
     right = 0
     for case in cases:
         best = library.open(UNCUT / case["video"]).search(case["find"], limit=1)
-        inside = any(
-            a - 1 <= (one.start + one.end) / 2 <= b + 1 for one in best for a, b in case["when"]
-        )
+        inside = any(a - 1 <= one.moment <= b + 1 for one in best for a, b in case["when"])
         right += inside if case["when"] else not best
     print(f"search: {right} of {len(cases)}")
 

@@ -35,8 +35,7 @@ def outcome(found, spans):
         return "absent, but a hit" if found else "absent, and no hit"
     if not found:
         return "present, but no hit"
-    middle = (found[0].start + found[0].end) / 2
-    inside = any(start - 1 <= middle <= end + 1 for start, end in spans)
+    inside = any(start - 1 <= found[0].moment <= end + 1 for start, end in spans)
     return "present, first hit right" if inside else "present, first hit elsewhere"
 
 

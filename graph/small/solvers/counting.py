@@ -15,6 +15,7 @@ from backglance.graph.small.solvers.presence import (
 from backglance.graph.small.solvers.things import counted
 from backglance.graph.small.solvers.timing import list_occurrences
 from backglance.graph.state import Finding
+from backglance.graph.time_range import AROUND
 from backglance.memory.evidence import Evidence, frame
 from backglance.memory.records import Span
 from backglance.memory.scans.cycles import LONGEST, SHORTEST
@@ -72,9 +73,9 @@ def count_things(context: NodeContext, contract: Contract, scene: Span) -> Findi
         each += [one.evidence().model_copy(update={"boxes": [box]}) for box in together] or [
             one.evidence()
         ]
-    steady = bool(found) and not untracked(context.reader.view, scene)
-    finding = _listed(context, thing, each, steady and stand_out(context, sought, scene, found))
-    if found and not steady:
+    # Without tracks, one that comes back cannot be told from another.
+    finding = _listed(context, thing, each, firm=False)
+    if found and untracked(context.reader.view, scene):
         finding.notes = ["The camera moves or cuts there, so one thing may count more than once."]
     return finding
 
@@ -82,6 +83,8 @@ def count_things(context: NodeContext, contract: Contract, scene: Span) -> Findi
 def _in_one_picture(context: NodeContext, contract: Contract, scene: Span, thing: str) -> Finding:
     """Firm if the model or the tracks count the same as the detector."""
     frames = best_frames(context, contract, scene, 3)
+    if contract.start is not None and scene.end - scene.start <= 2 * AROUND:  # "At 0:59."
+        frames = [frame(scene.middle)]
     seen = [p.model_copy(update={"boxes": _boxes(context, p.moment, thing)}) for p in frames]
     fullest = max(seen, key=lambda piece: len(piece.boxes))  # In other frames, some are hidden.
     with context.step("investigate", question=contract.question):

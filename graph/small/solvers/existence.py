@@ -39,7 +39,12 @@ def exists(context: NodeContext, contract: Contract, scene: Span) -> Finding:
             return Finding(text=text, evidence=[verdict.evidence])
         if verdict.absent and (not either or sum(one.absent for one in verdicts) == len(things)):
             missing = none_found(" or ".join(things) if either else thing, context, contract, scene)
-            return missing.model_copy(update={"text": f"No. {missing.text}"})
+            # What is placed by another thing, as "a phone on the table", is often too small to
+            # find. And "take a fall" names no thing at all.
+            placed = not either and len(set(things) - {"person", "people"}) > 1
+            light = re.search(rf"\b(?:take|took|make|made|have|had) an? {re.escape(thing)}$", claim)
+            doubt = missing.guess or placed or bool(light)
+            return missing.model_copy(update={"text": f"No. {missing.text}", "guess": doubt})
     bare = len(things) == 1 and not says_more(claim)
     whole = verdicts[0] if bare else presence(context, claim, span)
     seen = whole.evidence
