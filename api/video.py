@@ -193,7 +193,8 @@ class Video:
 
         `on_unchecked` is given each stretch that this run could not check. With `follow`, a
         folder is checked as it grows, until `stop` or `until`. With `resume`, it goes on from
-        where the last such run ended, and gives only what is new.
+        where the last such run ended, and gives only what is new. An alert counts as given
+        once the next is asked for.
         """
         if resume and since is not None:
             raise InputError("Alerts that resume cannot be given a start.")

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -113,3 +114,15 @@ def test_what_another_watch_recorded_meanwhile_is_checked():
         again = small().open(url)
         [alert] = again.alerts(["a blue square"], until=recorded + 2, resume=True)
     assert before <= alert.time < recorded
+
+
+@pytest.mark.parametrize("live", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_an_alert_is_given_again_if_its_taker_failed(live):
+    story("a.mp4", ["blue"], 1)
+    with http_server(lambda sent: stream(sent, lambda _: scene("blue"), at_speed(8))) as url:
+        video = small().open(url if live else "a.mp4")
+        with closing(video.alerts(["a blue square"], until=5, resume=True)) as found:
+            first = next(found)
+        until = video.source.duration + 2
+        again = list(video.alerts(["a blue square"], until=until, resume=True))
+    assert [one.time for one in again] == [first.time] and video.fired() == again

@@ -45,8 +45,10 @@ def alerts(
     resuming = source.live and since is None
     triggers = [_trigger(watched, text, resuming and log.holds(text)) for text in conditions]
     going_on = bookmark is not None and bookmark.through is not None
-    since = _start(watched, bookmark.through if bookmark else since)
     set_at = bookmark.conditions if bookmark else {}
+    if bookmark:
+        since = min(set_at.values()) if bookmark.through is None else bookmark.through
+    since = _start(watched, since)
     known = {(alert.condition, alert.time) for alert in log.read() if alert.end >= since}
 
     def saving(horizons: Iterator[float]) -> Iterator[float]:
@@ -56,8 +58,8 @@ def alerts(
                 log.save(triggers)
             if run.config.tracks and source.has_picture:  # They trail the glance.
                 horizon = min(horizon, run.memory.mark("tracks").through)
-            if bookmark and bookmark.through != (through := max(horizon, since)):
-                bookmark.through = through
+            if bookmark and horizon > (bookmark.through or since):
+                bookmark.through = horizon
                 log.set_bookmark(bookmark)
 
     with closing(_horizons(watched, run, since)) as horizons:
@@ -66,12 +68,15 @@ def alerts(
             if alert.end < set_at.get(alert.condition, 0.0):
                 continue
             repeated = (alert.condition, alert.time) in known
+            if isinstance(source, LiveSource):
+                source.keep(alert.start, alert.end)
+            if bookmark and not repeated:
+                yield alert  # Logged once it is taken, or a crash would lose its notification.
             if not repeated:
                 log.add(alert)
-            if isinstance(source, LiveSource):
+            if source.live:
                 log.save(triggers)
-                source.keep(alert.start, alert.end)
-            if not (repeated and source.live):
+            if not (bookmark or (repeated and source.live)):
                 yield alert
 
 
@@ -114,8 +119,8 @@ def folder_alerts(
                     step = run if end == reach else replace(run, until=end)
                     horizons = _horizons(watched, step, start)
                     found = scan(run, triggers, start, horizons, going_on and end == reach)
-                    repeat = not going_on and not bookmark
-                    yield from _logged(_fired(found, log, on_unchecked), log, start, repeat)
+                    fired = _fired(found, log, on_unchecked)
+                    yield from _logged(fired, log, start, not going_on, bool(bookmark))
                 checked = [(0.0, reach := max([reach, *(end for _, end in checked)]))]
                 if bookmark and not run.stop.is_set():
                     bookmark.files = {p.id: min(reach - p.start, p.duration) for p in parts}
@@ -162,13 +167,17 @@ def _holes(checked: Sequence[tuple[float, float]], reach: float) -> list[tuple[f
     return [(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if b - a > SEAM]
 
 
-def _logged(found: Iterable[Alert], log: AlertLog, since: float, repeat: bool) -> Iterator[Alert]:
+def _logged(
+    found: Iterable[Alert], log: AlertLog, since: float, repeat: bool, standing: bool
+) -> Iterator[Alert]:
     earlier = [alert for alert in log.read() if alert.time >= since]
     for alert in found:
         same = (old for old in earlier if old.condition == alert.condition)
         if is_new := all(abs(old.time - alert.time) >= AGAIN for old in same):
+            if standing:
+                yield alert  # As in `alerts`.
             log.add(alert)
-        if is_new or repeat:
+        if (is_new or repeat) and not standing:
             yield alert
 
 
