@@ -124,7 +124,7 @@ class Video:
                 old = {blank.id for blank in run.memory.view(math.inf).failures}
                 deque(watched.follow(run, quick), maxlen=0)
             elif follow:
-                for watched, step in self._following(run):
+                for watched, step in self._following(run, self._current):
                     with suppress(Stopped, Outdated):
                         watched.catch_up(step, quick, retry=True)
             else:
@@ -204,7 +204,11 @@ class Video:
         first = None if since is None else parse_time(since)
         run = self._run(until, stop=stop, watched=(watched := self._current()))
         follow = follow and not self.source.live
-        looks = self._following(run) if follow else [(watched, run)]
+        looks = (
+            self._following(run, self._present if resume else self._current)
+            if follow
+            else [(watched, run)]
+        )
         if resume:
             return standing_alerts(watched, looks, texts, on_unchecked)
         if follow:
@@ -375,14 +379,21 @@ class Video:
         self._used = True
         return self._watched
 
-    def _following(self, run: WatchRun) -> Iterator[tuple[WatchedSource, WatchRun]]:
+    def _present(self) -> WatchedSource:
+        if (watched := self._current()).gone:
+            raise InputError(f"{watched.source.location} is gone.")
+        return watched
+
+    def _following(
+        self, run: WatchRun, look: Callable[[], WatchedSource]
+    ) -> Iterator[tuple[WatchedSource, WatchRun]]:
         if not self.source.growing:
             raise InputError(
                 f"Only a folder can be followed. Name the one that holds {self.source.name}."
             )
         return (
             (watched, watched.run(until=reach, on_progress=run.on_progress, stop=run.stop))
-            for watched, reach in changes(self._current, run.until, run.stop)
+            for watched, reach in changes(look, run.until, run.stop)
         )
 
     def _view(self, at: Time | None, quick: bool, wait: bool = True, since: float = 0.0) -> View:

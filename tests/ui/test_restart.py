@@ -126,3 +126,33 @@ def test_an_alert_is_given_again_if_its_taker_failed(live):
         until = video.source.duration + 2
         again = list(video.alerts(["a blue square"], until=until, resume=True))
     assert [one.time for one in again] == [first.time] and video.fired() == again
+
+
+@pytest.mark.parametrize("mount_point", [False, True])
+def test_a_folder_that_is_away_at_the_start_is_followed_once_it_is_back(tmp_path, mount_point):
+    (folder := tmp_path / "cam").mkdir()
+    story(folder / "1.mp4", ["blue", *[""] * 8], 2, fps=1)
+    with serving(small()) as site:
+        source = site.add(folder)
+        site.put(f"{source}/alerts", json=BLUE)
+        fired(site, source, 1)
+    away = folder.rename(tmp_path / "away")
+    story(away / "2.mp4", ["", "blue"], 2, fps=1)
+    if mount_point:
+        folder.mkdir()
+    with serving(small()) as site:
+        site.until(source, lambda listing: listing["alerting" if mount_point else "alert_error"])
+        away.replace(folder)
+        assert fired(site, source, 2) == [0, 20]
+
+
+def test_a_followed_folder_that_goes_away_is_an_error(tmp_path):
+    (folder := tmp_path / "cam").mkdir()
+    story(folder / "1.mp4", ["blue"], 1)
+    with serving(small()) as site:
+        source = site.add(folder)
+        site.put(f"{source}/alerts", json=BLUE)
+        fired(site, source, 1)
+        folder.rename(tmp_path / "away")
+        down = site.until(source, lambda listing: not listing["alerting"])
+    assert down["alert_error"] == f"{folder} is gone."

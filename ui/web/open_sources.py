@@ -209,7 +209,7 @@ class OpenSources:
         if order.watching and not (id in self._watches and self._watches[id].running):
             self._watches[id] = WatchTask(video, self._turns, alarm, partial(self._finished, id))
         if order.conditions and not (id in self._lookouts and self._lookouts[id].running):
-            self._lookouts[id] = Lookout(video, order.conditions, self.outbox, alarm)
+            self._lookouts[id] = Lookout(self.library, video, order.conditions, self.outbox, alarm)
 
     def _finished(self, id: str) -> None:
         if order := self._orders.get(id):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from backglance.api import Progress, Stopped, Video
+from backglance.api import Backglance, Progress, Stopped, Video
 from backglance.errors import InputError, ModelError
 from backglance.ui.problems import explain
 from backglance.ui.web.schemas import State
@@ -115,9 +115,15 @@ class Lookout(Task):
     retries = True
 
     def __init__(
-        self, video: Video, conditions: list[str], outbox: Outbox, on_failure: Callable[[str], None]
+        self,
+        library: Backglance,
+        video: Video,
+        conditions: list[str],
+        outbox: Outbox,
+        on_failure: Callable[[str], None],
     ) -> None:
-        self._video, self._conditions, self._outbox = video, conditions, outbox
+        self._library, self._video = library, video
+        self._conditions, self._outbox = conditions, outbox
         self.news = 0.0  # When an alert last fired, or a stretch went unchecked.
         self._lost = False
         super().__init__(on_failure)
@@ -128,9 +134,12 @@ class Lookout(Task):
         return super().error or (f"{LOST.capitalize()}." if self._lost else None)
 
     def work(self) -> None:
-        video, follow = self._video, self._video.source.growing
-        if not video.source.live and not Path(video.source.location).exists():
-            raise InputError(f"{video.source.location} is gone.")
+        video, path = self._video, Path(self._video.source.location)
+        if not video.source.live and not path.exists():
+            raise InputError(f"{path} is gone.")
+        follow = not video.source.live and path.is_dir()
+        if follow and not video.source.growing:  # It was opened from memory, while it was away.
+            video = self._library.open(path)
         found = video.alerts(
             self._conditions, stop=self.stop, on_unchecked=self._missed, follow=follow, resume=True
         )
