@@ -75,12 +75,12 @@ def test_a_cooldown_gathers_one_conditions_alerts_and_holds_up_no_other(source):
     assert [one["message"] for one in received[2:]] == ["door.mp4: 0:02, and 1 more up to 0:03"]
 
 
-def test_quiet_hours_hold_notifications_back(source):
+def test_quiet_hours_hold_notifications_back(source, caplog):
     hours = "-".join(f"{datetime.now() + timedelta(hours=h):%H:%M}" for h in (-1, 1))
     with phone([200]) as (url, received):
         with Outbox(load_settings(notify=url, quiet_hours=hours)) as box:
             box.post(source, alert(1))
-        assert not received and not box.problems
+        assert not received and not box.problems and "the next run" in caplog.text
         with Outbox(load_settings(notify=url)):
             eventually(lambda: received)
     quiet = [is_quiet("22:00-7:00", datetime(2026, 1, 1, hour)) for hour in (21, 22, 6, 7)]

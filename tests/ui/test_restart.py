@@ -156,3 +156,16 @@ def test_a_followed_folder_that_goes_away_is_an_error(tmp_path):
         folder.rename(tmp_path / "away")
         down = site.until(source, lambda listing: not listing["alerting"])
     assert down["alert_error"] == f"{folder} is gone."
+
+
+def test_an_undelivered_alert_stays_on_show_after_its_condition_is_removed():
+    def refuse(request):
+        request.rfile.read(int(request.headers["Content-Length"]))
+        request.send_response(403)
+        request.end_headers()
+
+    with http_server(refuse) as url, serving(library(profile="small", webhook=url)) as site:
+        source = site.add(story("a.mp4", ["blue"], 1))
+        site.put(f"{source}/alerts", json=BLUE)
+        site.until(source, lambda listing: listing["undelivered"])
+        assert site.put(f"{source}/alerts", json={"conditions": []}).json()["undelivered"]

@@ -248,6 +248,7 @@ class OpenSources:
             duration=facts.duration,
             watched=watched,
             live=facts.live,
+            undelivered=self.outbox.problems,
             state="ready" if whole and not (watch and watch.stop.is_set()) else "paused",
         )
         if error := self._stalled.get(id) or (watch and not watch.stop.is_set() and watch.error):
@@ -261,7 +262,6 @@ class OpenSources:
         if order:
             listing.conditions, listing.paused = order.conditions, order.paused
         if lookout:
-            listing.undelivered = self.outbox.problems
             listing.alert_error = lookout.error
             listing.alerting = lookout.running and not lookout.error
         size = AlertLog(store_folder(self._settings, id)).size

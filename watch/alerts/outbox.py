@@ -64,6 +64,8 @@ class Outbox:
             sender.join(deadline - time.monotonic())
             if sender.is_alive():
                 sender.failure = sender.failure or "it has not answered"
+            if not sender.failure and (count := len(sender.waiting())):  # As in quiet hours.
+                log.warning(f"{sender.channel.name} gets {count} more from the next run.")
 
     @property
     def problems(self) -> list[str]:
