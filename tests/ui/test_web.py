@@ -186,6 +186,23 @@ def test_an_upload_is_kept_once_and_a_refused_one_leaves_nothing(squares, tmp_pa
         assert not list(kept.iterdir())
 
 
+def test_an_upload_is_kept_in_a_home_behind_a_link(squares, tmp_path):
+    (real := tmp_path / "real").mkdir()
+    (tmp_path / "link").symlink_to(real)
+    with serving(library(home=tmp_path / "link")) as site:
+        added = site.post("/api/library/uploads?name=a.mp4", content=squares.read_bytes()).json()
+        assert added["uploaded"] and list(real.glob("uploads/*/a.mp4"))
+
+
+def test_an_uploaded_playlist_opens_no_other_file(site, squares, tmp_path):
+    for name, text in (
+        ("a.m3u8", f"#EXTM3U\n#EXT-X-TARGETDURATION:8\n#EXTINF:8,\n{squares}\n#EXT-X-ENDLIST\n"),
+        ("a.mp4", f"ffconcat version 1.0\nfile {squares}\n"),
+    ):
+        assert site.post(f"/api/library/uploads?name={name}", content=text).status_code == 400
+    assert not list(tmp_path.glob("home/uploads/*"))
+
+
 def test_a_moved_file_and_a_damaged_clip_are_listed_with_their_remedies(site, tmp_path):
     (folder := tmp_path / "cam").mkdir()
     story(folder / "1.mp4", ["red"], 1)
