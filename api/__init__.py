@@ -130,9 +130,8 @@ class Backglance:
             raise InputError(f"The library has no source {min(unknown)!r:.60}.")
         profile = self._registry.setup.known_profile
         search = Search(self.models, text, like, limit, kinds, profile != "capable")
-        return search.run(
-            [search.reader(*one) for one in self._shelf.views(bool(profile), sources)]
-        )
+        views = self._shelf.views(bool(profile), log.warning, sources)
+        return search.run([search.reader(*one) for one in views])
 
     def picture(self, name: str | Path) -> Image:
         """What to search `like`: an image file, or a track as `SOURCE#ID`."""
@@ -145,9 +144,10 @@ class Backglance:
         """Put a question to the `limit` sources that it fits best, as far as they are watched."""
         question, sought = for_each(validate_text(question))
         search = Search(self.models, sought, limit=limit, small=self.profile == "small")
-        readers = [search.reader(*one) for one in self._shelf.views(True)]
+        notes: list[str] = []
+        readers = [search.reader(*one) for one in self._shelf.views(True, notes.append)]
         if not readers:
-            raise InputError("Nothing has been watched yet.")
+            raise InputError(notes[0] if notes else "Nothing has been watched yet.")
         answers = []
         for reader in sorted(readers, key=lambda one: -search.promise(one).overall)[:limit]:
             if stop and stop.is_set():
@@ -155,9 +155,12 @@ class Backglance:
             source = reader.source
             at = reader.view.at if reader.view.at < source.duration and not source.live else None
             answer = self.open(source.id).ask(question, at, quick=True, stop=stop)
+            if at is not None and at + 1 < source.duration and answer.status == "not_found":
+                answer = answer.model_copy(update={"status": "unsure"})  # The rest is unwatched.
             answers.append(SourceAnswer(**dict(answer), source=source.id, name=source.name))
-        note = f"Only the {limit} likeliest of {len(readers)} sources were asked."
-        return Answers(question=question, answers=answers, notes=[note] * (len(readers) > limit))
+        if len(readers) > limit:
+            notes.insert(0, f"Only the {limit} likeliest of {len(readers)} sources were asked.")
+        return Answers(question=question, answers=answers, notes=notes)
 
     def away(self, since: datetime | str = "24 hours ago") -> Digest:
         """The events and alerts that every source with a date has recorded since then."""

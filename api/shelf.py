@@ -1,9 +1,8 @@
 """All sources at once, as far as each has been watched. Nothing here watches."""
 
-import logging
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -22,8 +21,6 @@ from backglance.watch.alerts.log import AlertLog
 from backglance.watch.registry import SourceRegistry
 from backglance.watch.source import WatchedSource
 
-log = logging.getLogger("backglance")
-
 _WHICH = re.compile(
     r"(?:(?:on|in) )?(?:which|what)(?: of (?:my|the))? (?:camera|source|video|recording|file)s? "
     r"(?:saw|sees?|shows?|showed|has|have|caught|recorded|filmed|is there|is|was) "
@@ -40,8 +37,10 @@ class Shelf:
         self._registry, self._lock = registry, threading.Lock()
         self._open: dict[str, tuple[SourceInfo, WatchedSource]] = {}
 
-    def views(self, has_model: bool, only: Sequence[str] = ()) -> Iterator[tuple[Source, View]]:
-        """One source that cannot be read is named in a warning, and hides no other."""
+    def views(
+        self, has_model: bool, note: Callable[[str], None], only: Sequence[str] = ()
+    ) -> Iterator[tuple[Source, View]]:
+        """A source that is unreadable or not all watched gets a `note`, and hides no other."""
         known = {card.id: card for card in cards(self._registry.settings)}
         with self._lock:
             self._open = {id: held for id, held in self._open.items() if id in known}
@@ -49,21 +48,21 @@ class Shelf:
             if only and card.id not in only:
                 continue
             if not card.live and card.watched + 1 < card.duration:
-                log.info(f"{card.name} is watched only up to {clock(max(card.watched, 0))}.")
+                note(f"{card.name} is watched only up to {clock(max(card.watched, 0))}.")
             if card.watched > 0:
                 try:
                     watched = self._watched(card, has_model)
                     watched.refresh()
                     yield watched.source, watched.memory.view(card.watched)
                 except BackglanceError as error:
-                    log.warning(f"Left out {card.name}: {error}")
+                    note(f"Left out {card.name}: {error}")
 
     def clear(self) -> None:
         self._open = {}
 
     def digest(self, since: datetime, has_model: bool, checker: ImageEmbedder | None) -> Digest:
-        found, undated, notes = [], [], []
-        for source, view in self.views(has_model):
+        found, undated, notes = [], [], list[str]()
+        for source, view in self.views(has_model, notes.append):
             dated = [part for part in source.parts if part.recorded is not None and part.duration]
             lead = ((part, since.timestamp() - (part.recorded or 0)) for part in dated)
             starts = [part.start + max(late, 0) for part, late in lead if late < part.duration]
@@ -71,9 +70,9 @@ class Shelf:
             if isinstance(source, LiveSource) and not source.watched:
                 notes.append(f"Nobody is recording {source.name}.")
             if not starts:
+                if dated and source.growing and not source.live:
+                    notes.append(f"Files that {source.name} has gained are left out until watched.")
                 continue
-            if not source.live and view.at + 1 < source.duration:
-                notes.append(f"{source.name} is watched only up to {clock(view.at)}.")
             start, alerts = min(starts), AlertLog(store_folder(self._registry.settings, source.id))
             chapters = recap(view, Span(start, view.at), checker=checker) if start < view.at else []
             activity = Activity(

@@ -8,9 +8,10 @@ import opentimelineio as otio
 import pytest
 from PIL import Image
 
-from backglance.api import search
-from backglance.errors import InputError
+from backglance.api import Video, search
+from backglance.errors import InputError, StoreError
 from backglance.video.source import open_source
+from backglance.watch.registry import SourceRegistry
 from support.cli import Cli, write_squares
 from support.fakes import colours_in, scene
 from support.stories import library, story
@@ -95,7 +96,8 @@ def test_what_happened_while_away(cli):
     [cam] = digest["sources"]
     assert (cam["start"], cam["events"][0]["start"], cam["events"][-1]["end"]) == (6, 6, 12)
     assert digest["notes"] == ["door.mp4 has no date, so it is left out."]
-    assert "Nothing in the library" in cli("away", "2026-03-02").out
+    later = cli("away", "2026-03-02").out
+    assert "Nothing that has been watched" in later and "cam has gained" in later
     assert cli("away", "gibberish").code == 2
 
 
@@ -116,3 +118,25 @@ def test_a_copy_does_not_take_over_its_original_but_a_moved_file_does():
     assert own.search("red") == []
     with pytest.raises(InputError, match="no source"):
         own.search("red", sources=["other"])
+
+
+def test_what_was_not_looked_at_is_named_and_gives_no_firm_no(monkeypatch):
+    own = library(start="2026-03-01 10:00")
+    own.watch(story("half.mp4", ["red", "green"], 4), until=3)
+    own.watch(story("broken.mp4", ["blue"], 1))
+    remembered, ask = SourceRegistry.remembered, Video.ask
+
+    def failing(registry, card):
+        if card.name == "broken.mp4":
+            raise StoreError("It is damaged.")
+        return remembered(registry, card)
+
+    def none(*args, **more):
+        return ask(*args, **more).model_copy(update={"status": "not_found"})
+
+    monkeypatch.setattr(SourceRegistry, "remembered", failing)
+    monkeypatch.setattr(Video, "ask", none)
+    found = own.ask("Which camera saw the green square?")
+    notes = ["Left out broken.mp4: It is damaged.", "half.mp4 is watched only up to 0:03."]
+    assert (found.notes, own.away("2026-03-01 10:30").notes) == (notes, notes)
+    assert [one.status for one in found.answers] == ["unsure"]

@@ -29,6 +29,6 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
             *(f"  {missed}" for missed in one.unchecked),
         )
     if not digest.sources:
-        show(f"Nothing in the library was recorded since {digest.since:%Y-%m-%d %H:%M}.")
+        show(f"Nothing that has been watched was recorded since {digest.since:%Y-%m-%d %H:%M}.")
     show(*(f"Note: {note}" for note in digest.notes))
     return 0

@@ -18,7 +18,7 @@ function activity(one) {
     {},
     heading(one, `${count(one.alerts.length, "alert")} since ${new Date(one.recorded).toLocaleString()}`),
     one.alerts.length && paged("div.moments", one.alerts, alert, { size: 8 }),
-    one.events.length ? paged("div", one.events, (event) => line(one.source, event), { size: 10 }) : el("p.quiet", {}, "Nothing happened."),
+    one.events.length ? paged("div", one.events, (event) => line(one.source, event), { size: 10 }) : el("p.quiet", {}, "No events in what has been watched."),
     one.unchecked.slice(-3).map((missed) => el("p.error", {}, `Not checked at ${span(missed)}: ${missed.reason}`)),
   );
 }
@@ -26,7 +26,7 @@ function activity(one) {
 function catchUp() {
   showResult(results, "Catching up", async (signal) => {
     const digest = await json("/away", { base: LIBRARY, query: { since: new Date($("since").value).toISOString() }, signal });
-    const none = !digest.sources.length && el("p.empty", {}, "Nothing was recorded since then.");
+    const none = !digest.sources.length && el("p.empty", {}, "Nothing that has been watched was recorded since then.");
     return [none, ...digest.sources.map(activity), ...notes(digest)];
   });
 }

@@ -29,7 +29,7 @@ export function searchLike(picture, results, source) {
 }
 
 function view(matches, named) {
-  const caveat = " Only the likeliest sources get a close look, so search one by itself for something small.";
+  const caveat = " Sources count as far as they are watched, and only the likeliest get a close look, so search one by itself for something small.";
   if (!matches.length) return el("p.empty", {}, "Nothing matches that.", named && caveat);
   const problem = el("p.error", { role: "alert", hidden: true });
   const exporter = (form, name) => {
