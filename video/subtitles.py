@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import av
-import charset_normalizer
+import chardet
 import pysubs2
 from av.stream import Disposition
 from av.subtitles.subtitle import AssSubtitle
@@ -23,11 +23,6 @@ from backglance.video.names import without_size
 
 MAX_SUBTITLE_BYTES = 20_000_000
 SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
-# One code page for each script: a few lines are too little to tell two Latin ones apart.
-_ENCODINGS = (
-    "utf_8 utf_16 utf_16_le utf_16_be cp1251 cp1252 cp1253 cp1255 cp1256 cp932 cp949 gb18030 big5"
-)
-_PLAUSIBLE = 0.2  # The library's own bound on how garbled a reading may look.
 _LABEL = re.compile(r"[a-z]{2,}(?:[-_]\w+)?")
 _VTT_CUE = re.compile(r"^.*-->.*(?:\n.+)*", re.MULTILINE)
 _VOICE = re.compile(r"<v(?:\.[^\s>]*)?\s([^>\n]+)>")
@@ -85,8 +80,7 @@ def _cues(events: Iterable[pysubs2.SSAEvent], offset: float) -> Iterator[Cue]:
 def _from_file(path: Path) -> Iterator[pysubs2.SSAEvent]:
     try:
         _check_size(path, path.stat().st_size)
-        readings = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS.split(), threshold=1)
-        text = "\n".join(str(max(readings, key=_is_usual)).splitlines()).lstrip()
+        text = "\n".join(_decoded(path.read_bytes()).splitlines()).lstrip()
         if text.startswith("WEBVTT"):
             # pysubs2 would take notes and cue names for part of the line before them.
             yield from (event for cue in _VTT_CUE.findall(text) for event in _from_vtt(cue))
@@ -98,10 +92,12 @@ def _from_file(path: Path) -> Iterator[pysubs2.SSAEvent]:
         raise InputError(f"{path.name} is not valid SRT, VTT or ASS subtitles.") from error
 
 
-def _is_usual(reading: charset_normalizer.CharsetMatch) -> tuple[bool, bool]:
-    """A few lines fit many encodings, and the library's ranking of those is close to chance."""
-    utf_8 = reading.encoding == "utf_8" and reading.multi_byte_usage > 0
-    return utf_8, "cp1252" in reading.could_be_from_charset and reading.chaos < _PLAUSIBLE
+def _decoded(data: bytes) -> str:
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(
+        data, encoding_era=era, max_bytes=MAX_SUBTITLE_BYTES, prefer_superset=True
+    )
+    return data.decode(found["encoding"] or "utf-8", "replace")
 
 
 def _from_vtt(cue: str) -> Iterator[pysubs2.SSAEvent]:

@@ -117,6 +117,9 @@ def subtitles(video, *cues, suffix=".vtt", encoding="utf-8"):
         ("cp1252", "It’s “fine” – naïve, £5. Não há ação."),
         ("cp1252", "A café."),
         ("cp1251", "Поезд уходит в полдень, а мы ещё дома."),
+        ("cp1250", "Zażółć gęślą jaźń, proszę państwa."),
+        ("cp1254", "Yarın sabah İstanbul'a gideceğiz."),
+        ("cp1255", "הרכבת יוצאת בצהריים"),
         ("gbk", "我把钥匙放在桌子上了"),
         ("utf-8", "Zoë at the café. Doë Tîgé-Fuçvônî"),
         ("utf-16", "Grüße 你好"),
@@ -125,6 +128,11 @@ def subtitles(video, *cues, suffix=".vtt", encoding="utf-8"):
 )
 def test_subtitles_are_read_in_their_own_encoding(video, encoding, line):
     assert subtitles(video, (1, 2, line), encoding=encoding) == [Cue(1, 2, line)]
+
+
+def test_an_accent_at_the_end_of_long_subtitles_is_read(video):
+    plain = [(0, 1, "Well, we can go over there. " * 10_000)]
+    assert subtitles(video, *plain, (2, 3, "A café."), encoding="cp1252")[-1].text == "A café."
 
 
 def test_captions_that_scroll_or_grow_give_each_line_once(video):
