@@ -13,13 +13,15 @@ _DATE_TAGS = ("com.apple.quicktime.creationdate", "creation_time")
 _DAY = r"(?<!\d)(20\d\d)\D?([01]\d)\D?([0-3]\d)"
 _IN_NAME = re.compile(
     _DAY
-    + r"\D{0,4}?(\d\d|\d(?=\D))\D?([0-5]\d)(?:\D?([0-5]\d)|(?<=[-.:h]\d\d)(?!\d))(?:\s?([AP])M\b)?",
+    + r"\D{0,4}?(?<![a-ce-su-z])"  # Of letters, only the D of a day or a T comes before an hour.
+    + r"(\d\d|\d(?=\D))\D?([0-5]\d)(?:\D?([0-5]\d)|(?<=[-.:h]\d\d)(?!\d))(?:\s?([AP])M\b)?",
     re.I,
 )
 _IN_FOLDERS = re.compile(_DAY + r"\D*(\d\d)\D*([0-5]\d)\D*([0-5]\d)(?!\d)")
 _EPOCH = re.compile(r"(?<![\da-z])(1[4-9]\d{8})(?:\d{3})?(?![\da-z])", re.I)
 _IN_UTC = re.compile(r"(?:GMT|UTC|PXL)[_ -]?20\d\d|\d\d(?:Z|[_ -]?UTC)(?![a-z])")
 _FIGURES = re.compile(r"(?:\d+[YMDHS]?[-_. ]?)+")
+_COUNTER = re.compile(r"\D*(?:000\d{3}|[a-z]\d)", re.I)
 _GOPRO = re.compile(r"\bG(?:OPR|[A-Z](\d\d))(\d{4})(?=\.)")
 _VIEW = re.compile(
     r"(?<![a-z])(?:front|rear|back|left|right|inside|interior|cabin|(?:cam(?:era)?|ch(?:annel)?)"
@@ -91,17 +93,18 @@ def _tagged(tags: Mapping[str, str]) -> float | None:
 
 
 def _named(path: PurePath) -> float | None:
+    stem = _VIEW.sub("", without_size(path.stem))
     with suppress(ValueError):
-        if found := _IN_NAME.search(path.stem):
+        if found := _IN_NAME.search(stem):
             year, month, day, hour, minute, second = (int(n or 0) for n in found.groups()[:6])
             hour = hour % 12 + 12 * (found[7].upper() == "P") if found[7] else hour
             zone = UTC if _IN_UTC.search(path.stem) else None
             return datetime(year, month, day, hour, minute, second, tzinfo=zone).timestamp()
     if found := _EPOCH.search(path.stem):
         return float(found[1])
-    # As in DATE/HOUR/CAMERA/MINUTE.SECOND.mp4. A name such as 000012 only counts.
-    figures = _FIGURES.search(_VIEW.sub("", path.stem))
-    if figures and not re.match(r"000\d{3}", figures[0]):
+    # As in DATE/HOUR/CAMERA/MINUTE.SECOND.mp4. A name like 000012 or GX010023 only counts.
+    figures = _FIGURES.search(stem)
+    if figures and not _COUNTER.match(stem):
         folders = filter(_FIGURES.fullmatch, path.parts[-7:-1])
         with suppress(ValueError):
             if found := _IN_FOLDERS.search("/".join([*folders, figures[0]])):

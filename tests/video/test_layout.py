@@ -48,6 +48,10 @@ def clock_of(posix):
         ("2025-07-01/000012.mp4", None, None, False),
         ("2025-07-01/clip3.mp4", None, None, False),
         ("20250701_0012.mp4", None, None, False),
+        ("2025-07-01/HERO9/GX010023.MP4", NOON, "01 12:00:00", False),
+        ("2025-07-01_1920x1080.mp4", None, None, False),
+        ("20250701_ch01_093000.mp4", None, "01 09:30:00", False),
+        ("2025-07-01_ep1-02.mp4", None, None, False),
     ],
 )
 def test_a_files_time_of_day(name, tag, began, doubted):
@@ -76,6 +80,8 @@ def layout(*files):
         ("front/001 front/002 rear/001 rear/002", [0, 60, 0, 60], "front front rear rear"),
         ("a_20250701080000 a_20250701080059", [0, 60], "a a"),
         ("clip1 clip2", [0, 60], "clip clip"),
+        ("2025-07-01/GX010023 2025-07-01/GX010024", [0, 60], "GoPro GoPro"),
+        ("20250701_ch1_093000 20250701_ch2_093000", [0, 0], "ch1 ch2"),
     ],
 )
 def test_cameras_share_their_time(names, starts, cameras):
