@@ -47,9 +47,17 @@ def test_a_renewed_token_names_the_same_camera(form):
     assert len({shown(f"https://cam/yard{form}".format(token)) for token in ("abc", "xyz")}) == 1
 
 
-@pytest.mark.parametrize("form", ["/{}", "/live?src={}&jwt=x", "/live/{}/index.m3u8"])
+@pytest.mark.parametrize(
+    "form", ["/{}", "/live?src={}&jwt=x", "/live/{}/index.m3u8", "?serial={}", "?monitorId={}"]
+)
 def test_cameras_on_one_host_stay_apart(form):
     assert len({shown(f"rtsp://nvr{form}".format(name)) for name in ("gate", "yard")}) == 2
+
+
+def test_a_fragment_is_never_shown_as_part_of_the_host():
+    with pytest.raises(InputError, match="no valid host"):
+        shown(f"rtsp://cam#token={SECRET}")
+    assert shown(tagged := shown("rtsp://cam?p=12")) == tagged
 
 
 @pytest.fixture

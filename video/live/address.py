@@ -48,7 +48,7 @@ def address_of(location: object) -> Address | None:
         typed, _, place = place.rpartition("@")
         login = ":".join(quote(unquote(word), safe="") for word in typed.split(":", 1)) + "@"
     if not re.match(
-        r"(?:[\w.-]+|\[[\w:.%]+\])(?::\d+)?(?:[/?#][^\x00-\x1f]*)?\Z", place
+        r"(?:[\w.-]+|\[[\w:.%]+\])(?::\d+)?(?:[/?][^\x00-\x1f]*|#[\da-f]{12})?\Z", place
     ) or not _has_valid_port(place):
         raise InputError(f"The {scheme}:// address has no valid host and port.")
     shown = masked(place)

@@ -15,8 +15,8 @@ _PLAIN = re.compile(rf"(?:(?:{_WORDS})[._-]?(?:\d{{1,3}}[._-]?)?)*|\d{{1,3}}|\*\
 # Parameters that choose a camera. Any other may be a token, which must not tell cameras apart.
 _CHOOSING = (
     r"action|cam(?:era)?(?:_?(?:id|name|no))?|ch(?:an(?:nel)?|n)?(?:_?(?:id|no))?|device(?:_?id)?|"
-    r"entity(?:_?id)?|feed|file|id|input|monitor|name|path|profile|room|source|src|"
-    r"stream(?:_?(?:id|name))?|subtype|url"
+    r"entity(?:_?id)?|feed|file|id|input|mac|monitor(?:_?id)?|name|path|profile|room|"
+    r"(?:device_?)?serial|source|src|stream(?:_?(?:id|name))?|subtype|url"
 )
 _CHOICE = re.compile(
     rf"(?:(?<=[/?&;])|_(?=channel=|stream=))(?:({_CHOOSING})=(.*?)|(\w+=\d\d?))"
