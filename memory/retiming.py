@@ -5,6 +5,7 @@ and what follows can be done again, so a crash at any point loses nothing.
 """
 
 import math
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -20,7 +21,7 @@ from backglance.video.parts import SEAM
 from backglance.video.source import Gap
 
 A_LOOK = 0.01  # Seconds.
-_STAGED = "moved-"
+_STAGED, _ASIDE = "moved-", "was-"
 _TIMES = {"previous", "frames", "times", "keyframes", "began", "time", "start", "end", "cited"}
 _TIMED_PAIRS = {"changes", "path"}
 
@@ -29,6 +30,7 @@ class Retiming(NamedTuple):
     seen: list[Move]  # What looks as it did.
     heard: list[Move]
     footage: list[Move]  # All that is still there, though another camera may have joined it.
+    gone: list[Move]  # Of that, the files that cannot be read again.
     duration: float
 
     @property
@@ -127,10 +129,13 @@ def _moved(record: Record, change: Retiming) -> Iterator[Record]:
     holding = [move for move in moves if move.start <= reach and record.start < move.end]
     holding = [move for move in holding if move.start < reach or record.start == reach]
     yield from (_within(record, move) for move in holding)
-    if worded and record.text and not holding:
-        for move in change.footage:
-            if move.start <= record.start < move.end:
-                yield _set_aside(_within(record, move), record.start)
+    if record.text and (worded or (record.layer == "pins" and _ASIDE in record.id)):
+        aside = change.footage
+    else:
+        aside = change.gone if record.layer in ("frames", "screen_text", "speech") else []
+    for move in () if holding else aside:
+        if move.start <= record.start < move.end:
+            yield _set_aside(_within(record, move), record.id)
 
 
 def _within(record: Record, move: Move) -> Record:
@@ -154,13 +159,16 @@ def _within(record: Record, move: Move) -> Record:
     return moved.model_copy(update={"end": end, "known_at": float(known_at)})
 
 
-def _set_aside(note: Record, was: float) -> Record:
-    """A note on one of several cameras. It stays beside those that are taken on them all."""
-    if note.layer == "observations":
-        return note.model_copy(update={"id": record_id(note.layer, note.end, f"was-{was}")})
+def _set_aside(note: Record, was: str) -> Record:
+    """A record of one of several cameras. It stays beside those that are made of them all."""
+    if note.layer == "speech":  # Its id tells it by its words.
+        return note
+    suffix = f"{_ASIDE}{zlib.crc32(was.encode()):x}"
+    if note.layer != "episodes":
+        return note.model_copy(update={"id": record_id(note.layer, note.end, suffix)})
     return Record(
         **note.model_dump(include={"start", "known_at", "text"}),
-        id=record_id("pins", note.start, f"was-{was}"),
+        id=record_id("pins", note.start, suffix),
         layer="pins",
         end=note.start,
         data={"salience": 0.0, "claims": []},

@@ -1,10 +1,11 @@
 """Keeping a folder's memory on the folder's clock, as files come, grow and arrive late."""
 
 import logging
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from backglance.errors import StoreError
+from backglance.errors import InputError, StoreError
 from backglance.memory.catalog import SourceInfo
 from backglance.memory.records import Watermark
 from backglance.memory.retiming import Retiming, finish_retiming, retime
@@ -52,12 +53,19 @@ def _adopt(store: Store, card: SourceInfo, known: list[Part], source: Source) ->
         card = card.with_details(start=start - _lead(known, source))
     old = _as_far_as_written(store, known, new)
     seen, heard = (moves.unchanged(old, new, mark) for mark in (moves.seen, moves.heard))
-    change = Retiming(seen, heard, moves.moved(known, new), source.duration)
+    gone = moves.moved(known, [part for part in new if _is_gone(part)])
+    change = Retiming(seen, heard, moves.moved(known, new), gone, source.duration)
     if change.first >= end - SEAM:
         store.save_card(card)
         return
     with store.unused(PATIENCE):
         retime(store, card, change, AlertLog(store.folder).moved(change.footage))
+
+
+def _is_gone(part: Part) -> bool:
+    with suppress(InputError):
+        return not part.goes_on_in(part.path)
+    return True
 
 
 def _lead(known: list[Part], source: Source) -> float:

@@ -46,6 +46,9 @@ class SourceRegistry:
         card.check(self.settings)
         if card.live:
             return self._open(card.location, None, realtime=True)
+        if card.details.get("retiming"):
+            with (store := Store(self.settings, card.id)).card_lock():
+                finish_retiming(store)
         parts, growing = (
             PARTS.validate_python(card.details["parts"]),
             _is_folder(Path(card.location)),

@@ -128,6 +128,42 @@ def test_cameras_that_format_1_laid_end_to_end_keep_their_notes():
     assert notes <= {note.text for layer in ("observations", "pins") for note in view[layer]}
 
 
+@pytest.mark.parametrize("both", [False, True])
+def test_a_deleted_file_keeps_its_memory_when_a_camera_joins_it(both):
+    first = clip(0, "front", "red", sound=sentences(6, (1, 2)))
+    library().watch("cam")
+    first.unlink()
+    second = clip(0, "back", "blue")
+    if both:
+        library().watch("cam"), second.unlink()
+        clip(0, "left", "green")
+    video = library().watch("cam")
+    assert video.duration == 6 and spans(video.transcript()) == [(1, 2)]
+    assert len(view_of(video)["frames"]) == 6 * (2 + both)
+
+
+def test_notes_outlast_one_camera_after_another():
+    seen, summaries = set(), set()
+    for camera, colour in (("front", "red"), ("back", "blue"), ("left", "green")):
+        clip(0, camera, colour, each=2)
+        view = view_of(library().watch("cam"))
+        assert seen <= {note.text for note in view["observations"]}
+        assert summaries <= {pin.text for pin in view["pins"]}
+        seen |= {note.text for note in view["observations"] if note.text}
+        summaries |= {episode.text for episode in view["episodes"]}
+    assert len(summaries) == 3
+
+
+def test_the_library_finishes_a_move_that_a_crash_cut_short(monkeypatch):
+    clip(0, "door", "red", each=2), clip(20, "door", "green", each=2)
+    library().open("cam").watch(quick=True)
+    clip(10, "door", "blue", each=2)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Store, "replace_marks", lambda *_: 1 / 0)
+        library().open("cam")
+    assert library().search("red square")[0].start < 2
+
+
 def written(share, whole, name="cam/now.ts"):
     """As a recorder leaves it, in the middle of a packet."""
     content = whole.read_bytes()
