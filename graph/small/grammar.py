@@ -16,7 +16,7 @@ PROPERTY = (
     r"(?:colou?rs?|kinds?|types?|sorts?|make|breed|size|shape|model|way|direction|side|order|times?"
     r"|point|expression|mood|top of|view"
     r"|weather|topics?|subjects?|titles?|reason|material|photos?|captions?|camera|message"
-    r"|rounds|reps|screen|picture|image|frame|step|slide|work|numbers?|digits?|letters?|words?|text|names?)"
+    r"|rounds?|reps|screen|pictures?|image|frame|step|slide|work|numbers?|digits?|letters?|words?|text|names?)"
 )
 COMING_AND_GOING = (
     r"\b(?:pass\w*|c[oa]mes?|go|goes|went|enter\w*|leaves?|arriv\w*|cross\w*|dr[io]ves?|overt\w*"

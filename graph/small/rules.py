@@ -61,6 +61,7 @@ OPENINGS = {
     r"in wh\w+ order": ("order",),
     r"(?:which|what) (?:way|direction)": ("direction",),
     r"what colou?r": ("look",),
+    r"(?:jump|skip)(?: ahead)? to": ("when",),
     rf"(?:{FINDING})\b(?!.*\b(?:slides|what|how)\b)": ("when", "unusual"),
 }
 # A direct question is of one of these kinds only if it has a word for it. Otherwise a question on

@@ -7,7 +7,7 @@ from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
 from backglance.graph.small.grammar import AUXILIARY, things_in
 from backglance.graph.small.rules import UNUSUAL
-from backglance.graph.small.solvers.presence import adds_to_things, none_found, says_more, searched
+from backglance.graph.small.solvers.presence import none_found, says_more, searched
 from backglance.graph.small.solvers.timing import means_any_movement, when
 from backglance.graph.small.witnesses import PLAIN, THERE, belief, log_odds, presence, weigh
 from backglance.graph.state import Finding
@@ -60,7 +60,7 @@ def exists(context: NodeContext, contract: Contract, scene: Span) -> Finding:
     )
     # "Is there a van parked" asks mainly for the van.
     mainly = len(things) == 1 and re.match(rf"{AUXILIARY} there |any ", contract.question)
-    firm = firm and (bool(mainly) or adds_to_things(context, claim, seen.moment))
+    firm = firm and (bool(mainly) or not says_more(claim))  # One frame does not show an action.
     return Finding(text=f"Yes, as seen at {clock(seen.moment)}.", evidence=[seen], guess=not firm)
 
 

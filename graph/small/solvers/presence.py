@@ -40,7 +40,9 @@ def subject_verdict(context: NodeContext, contract: Contract, scene: Span) -> Ve
     thing = contract.subject or contract.target
     verdict = presence(context, thing, searched(context, contract, scene), PRESUPPOSED)
     # "Her scarf": whoever asks has seen it, and what people wear or hold is often too small here.
-    owned = re.search(rf"(?:\b(?:his|her|their)|'s) {re.escape(thing)}", contract.question)
+    owned = re.search(
+        rf"(?:\b(?:his|her|their|holding the)|'s) {re.escape(thing)}", contract.question
+    )
     return verdict._replace(odds=max(verdict.odds, ABSENT / 2)) if owned else verdict
 
 

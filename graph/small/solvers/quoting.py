@@ -5,6 +5,7 @@ import re
 from backglance.errors import InputError
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
+from backglance.graph.small.grammar import ASKING
 from backglance.graph.small.options import quotes_an_option
 from backglance.graph.small.solvers.looking import best_frames
 from backglance.graph.small.solvers.presence import none_found, subject_verdict
@@ -12,7 +13,7 @@ from backglance.graph.state import Finding
 from backglance.memory.evidence import Evidence, dedupe, from_record
 from backglance.memory.records import Span
 from backglance.memory.retrieval import best_in
-from backglance.memory.words import terms
+from backglance.memory.words import stretch, terms
 
 ON_TOPIC = 0.15
 
@@ -34,7 +35,8 @@ def said(context: NodeContext, contract: Contract, scene: Span) -> Finding:
         return Finding(evidence=lines)
     if len(reader.view["screen_text"].within(scene)):  # "What does the sign say?"
         return written(context, contract, scene)
-    return none_found("speech", context, contract, scene)
+    silent = f"Nobody speaks {stretch(scene)}."
+    return Finding(text=silent, status="not_found", guess=not re.match(ASKING, contract.question))
 
 
 def _on_topic(context: NodeContext, contract: Contract, scene: Span, topic: str) -> list[Evidence]:

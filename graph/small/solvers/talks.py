@@ -115,6 +115,8 @@ def _quote(context: NodeContext, contract: Contract, span: Span) -> Finding | No
         return found and found.model_copy(update={"guess": True})
     if contract.kind in ("times", "order", "direction") or contract.scope == "now":
         return None
+    if contract.kind == "count" and contract.start is not None:  # At a time, it is in the picture.
+        return None
     if contract.kind != "said" and re.search(SEEN, question):
         return None
     return _answering(context, contract, span, subject)
