@@ -112,7 +112,7 @@ def test_the_start_is_remembered(tmp_path):
     Backglance(models=fake_models(name="fake-500m"), start="1 March 2026 2:30 pm").watch(path)
     video = Backglance(models=fake_models(name="fake-500m")).open(path)
     assert video.source.started.isoformat() == "2026-03-01T14:30:00-05:00"
-    answer = video.ask("What colour is the square at 14:30:06?")
+    answer = video.ask("Is there a blue square at 14:30:06?")
     assert (answer.contract.start, answer.contract.end, answer.status) == (4, 8, "answered")
     assert video.ask("What colour is the square at 9 am?").status == "not_watched"
     partly = video.ask("What colour is the square between 2 and 3 pm?")
