@@ -77,8 +77,8 @@ def _with_quote(context: NodeContext, contract: Contract, reading: Finding) -> F
     quote = f"{source} at {clock(line.start)}: “{shorten(line.text, QUOTE)}”"
     # The model must have read the same words, and which frame is the last or first is a guess.
     guess = contract.kind == "said" or support[best] < 0.5 or bool(contract.ordinal)
-    guess |= line.text.count(" | ") > 1  # Of many pieces of text, the model may echo any.
     if support[best] >= 0.5 and len(reading.text) < 0.7 * len(line.text):
+        guess |= line.text.count(" | ") > 1  # Of many pieces of text, the model may echo any.
         return Finding(
             text=f"{reading.text.rstrip('.')}. {quote}",
             evidence=[line],

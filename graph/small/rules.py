@@ -114,7 +114,8 @@ def draft(question: str, read_as: str, span: Span | None = None) -> Contract:
     )
     asked = " ".join(re.sub(NOW, "", asked).split())
     kind: EvidenceKind = EVIDENCE.get(read_as, read_as)  # type: ignore[arg-type]
-    if kind == "look" and re.search(rf"\b(?:do|does|did) \w+ (?:{SPEAKING})\b", asked):
+    reported = rf"\b(?:according to|(?:(?:do|does|did) \w+|s?he|they) (?:{SPEAKING}))\b"
+    if kind in ("look", "direction", "order") and re.search(reported, asked):
         kind, read_as = "said", "said"
     if kind == "said" and not re.search(rf"\b(?:{TALKING}|{QUOTING})", asked):
         kind, read_as = "look", "fact"  # Which is still put to the words first.

@@ -35,6 +35,8 @@ def draft(question):
         ("what happened?", "summary"),
         ("What is in this video?", "summary"),
         ("what is this game called", "look"),
+        ("which way does the wheel turn, according to the narrator?", "said"),
+        ("skip to what happens after the break", "when"),
         ("can you give me a summary please", "summary"),
         ("could you tell me how many chairs there are", "count"),
         ("Watch closely.\nWhen did it rain?\nAnswer now.", "when"),
