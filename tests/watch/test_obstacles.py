@@ -46,7 +46,8 @@ def test_search_needs_neither_the_model_server_nor_room_on_the_disk(cli, monkeyp
         chroma, "embedded", lambda at: (full if home in at.parents else embedded)(at)
     )
     result = cli("search", Path("door.mp4").rename("hall.mp4"), "blue square", "--json")
-    assert result.json == found and "No space left" in result.err
+    assert [(one["name"], one["time"]) for one in result.json] == [("hall.mp4", found[0]["time"])]
+    assert "No space left" in result.err
 
 
 def test_text_is_read_again_once_its_script_can_be(monkeypatch):
