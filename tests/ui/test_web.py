@@ -175,6 +175,7 @@ def test_an_upload_is_kept_once_and_a_refused_one_leaves_nothing(squares, tmp_pa
             (upload(iter([film, b" "])), 413, "over the limit"),
             (upload(b"Not a video."), 400, "Café.mp4"),
             (upload(film, "../a.mp4"), 400, "without a folder"),
+            (upload(film, "a" * 300 + ".mp4"), 400, "longer than"),
         ):
             assert (reply.status_code, words in reply.json()["detail"]) == (status, True)
         assert not list(kept.iterdir()) and not site.get("/api/sources").json()

@@ -19,6 +19,7 @@ from backglance.video.images import read_image
 from backglance.video.source import open_source
 
 LARGEST_PICTURE = 32 * 2**20
+LONGEST_NAME = 255  # What file systems take.
 
 Limit = Annotated[int, Query(le=200)]
 Ids = Annotated[list[str], Query(default_factory=list, description="Default: all.")]
@@ -80,6 +81,8 @@ async def upload(request: Request, sources: TheSources, name: str) -> Listing:
         raise too_large
     if not name.isprintable() or not name.strip(". ") or set(name) & set("/\\"):
         raise InputError("The name must be a file's, without a folder.")
+    if len(name.encode()) > LONGEST_NAME:
+        raise InputError(f"The name is longer than {LONGEST_NAME} bytes.")
     folder, listing = None, None
     try:
         (settings.home / UPLOADS).mkdir(mode=0o700, parents=True, exist_ok=True)
