@@ -15,9 +15,16 @@ from backglance.errors import InputError
 from backglance.graph.cameras import cameras_of, names
 from backglance.graph.nodes.observe import validate_text
 from backglance.graph.presets import GLANCE_LAYERS, NOTE_LAYERS
-from backglance.graph.search import MEANING, PICTURES, PLAIN, WITHOUT, WORDS, matches
-from backglance.graph.small.kinds import is_english
-from backglance.graph.small.translation import FAITHFUL, translate
+from backglance.graph.search import (
+    MEANING,
+    PICTURES,
+    PLAIN,
+    WITHOUT,
+    WORDS,
+    in_english,
+    matches,
+    split_without,
+)
 from backglance.memory.captions import UNCHECKED
 from backglance.memory.evidence import KINDS, from_record
 from backglance.memory.reader import MemoryReader, ReaderCache
@@ -96,11 +103,7 @@ class Search:
     @cached_property
     def _pictured(self) -> str:
         """What of the text the image embedder is to find."""
-        wanted = re.split(WITHOUT, self.text, maxsplit=1, flags=re.IGNORECASE)[0]
-        if is_english(wanted):
-            return wanted
-        english, likeness = translate(self.models, wanted, "search")
-        return english if likeness >= FAITHFUL else wanted
+        return in_english(self.models, split_without(self.text)[0])[0]
 
     def _worded(self, readers: Sequence[MemoryReader]) -> Iterator[Found]:
         for reader in self._shortlist(readers) if readers[1:] else readers:

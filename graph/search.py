@@ -18,6 +18,7 @@ from backglance.memory.retrieval import CANDIDATES, MOST_LIFT, Hit, best_in, nea
 from backglance.memory.scans.occurrences import RIVAL
 from backglance.memory.scans.sightings import Sighting, sight, sightings
 from backglance.memory.words import terms
+from backglance.models.bundle import Models
 from backglance.prompts import render
 
 PICTURES: tuple[Layer, ...] = ("frames", "crops")
@@ -31,11 +32,12 @@ MOST_CHECKED = 30
 
 
 def matches(reader: MemoryReader, text: str, limit: int) -> list[Hit]:
-    wanted, unwanted = [*re.split(WITHOUT, text, maxsplit=1, flags=re.IGNORECASE), ""][:2]
+    wanted, unwanted = split_without(text)
     most, worded = limit + CANDIDATES, [one for one in reader.layers if one not in PICTURES]
     # Words about a thing may well name what it lacks, so they are searched for as they stand.
     hits = [hit for layer in worded for hit in _lines(reader, text, layer, most)]
-    wanted, readable = _in_english(reader, wanted)
+    seen = len(reader.view["frames"])
+    wanted, readable = in_english(reader.models, wanted) if seen else (wanted, True)
     if unwanted:
         lacking = (
             hit
@@ -71,11 +73,17 @@ def _candidates(reader: MemoryReader, text: str, most: int, readable: bool) -> l
     return kept[:MOST_CHECKED]
 
 
-def _in_english(reader: MemoryReader, text: str) -> tuple[str, bool]:
+def split_without(text: str) -> tuple[str, str]:
+    """What is wanted, and what it must lack."""
+    wanted, *unwanted = re.split(WITHOUT, text, maxsplit=1, flags=re.IGNORECASE)
+    return wanted, "".join(unwanted)
+
+
+def in_english(models: Models, text: str) -> tuple[str, bool]:
     """The text for the image embedder, and whether it means anything."""
-    if is_english(text) or not len(reader.view["frames"]):
+    if is_english(text):
         return text, True
-    english, likeness = translate(reader.models, text, "search")
+    english, likeness = translate(models, text, "search")
     return (english, True) if likeness >= FAITHFUL else (text, False)
 
 

@@ -64,15 +64,17 @@ def presence(context: NodeContext, thing: str, span: Span, prior: float = 0.0) -
         anyone = weigh(context, person, sightings(reader, person, span))
         verdict = max(verdict, anyone._replace(odds=min(anyone.odds, 0.0)), key=lambda v: v.odds)
     sought = read_sought(thing, [])
-    tracked = not sought.action and matching(view, context.models, sought, span, history=False)
     if verdict.odds < PLAIN and _never_moves(view, sought, span):
         verdict = _all_along(context, thing, span, verdict)
     verdict = verdict._replace(odds=verdict.odds + prior * (verdict.odds < 0))
+    if not verdict.absent:
+        return verdict
+    tracked = not sought.action and matching(view, context.models, sought, span, history=False)
     named = any(
         reader.query(thing).keywords(layer)[view[layer].within(span)].max(initial=0) >= NAMED
         for layer in ("screen_text", "speech")
     )
-    if verdict.absent and (tracked or named or _is_beyond_sight(context.models, thing)):
+    if tracked or named or _is_beyond_sight(context.models, thing):
         return verdict._replace(odds=ABSENT / 2)
     return verdict
 

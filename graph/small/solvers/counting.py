@@ -82,9 +82,10 @@ def count_things(context: NodeContext, contract: Contract, scene: Span) -> Findi
 
 def _in_one_picture(context: NodeContext, contract: Contract, scene: Span, thing: str) -> Finding:
     """Firm if the model or the tracks count the same as the detector."""
-    frames = best_frames(context, contract, scene, 3)
     if contract.start is not None and scene.end - scene.start <= 2 * AROUND:  # "At 0:59."
         frames = [frame(scene.middle)]
+    else:
+        frames = best_frames(context, contract, scene, 3)
     seen = [p.model_copy(update={"boxes": _boxes(context, p.moment, thing)}) for p in frames]
     fullest = max(seen, key=lambda piece: len(piece.boxes))  # In other frames, some are hidden.
     with context.step("investigate", question=contract.question):

@@ -30,11 +30,11 @@ def exists(context: NodeContext, contract: Contract, scene: Span) -> Finding:
         lead = "Yes." if moved.status == "answered" else "No."
         return moved.model_copy(update={"text": f"{lead} {moved.text}"})
     span, claim = searched(context, contract, scene), contract.target
-    things = things_in(contract.question)
+    things, more = things_in(contract.question), says_more(claim)
     either, verdicts = bool(re.search(r"\bor\b", claim)), []
     for thing in things[:MOST_THINGS]:
         verdicts.append(verdict := presence(context, thing, span))
-        if either and verdict.there and not says_more(claim):
+        if either and verdict.there and not more:
             text = f"Yes. I see “{thing}” at {clock(verdict.evidence.moment)}."
             return Finding(text=text, evidence=[verdict.evidence])
         if verdict.absent and (not either or sum(one.absent for one in verdicts) == len(things)):
@@ -45,7 +45,7 @@ def exists(context: NodeContext, contract: Contract, scene: Span) -> Finding:
             light = re.search(rf"\b(?:take|took|make|made|have|had) an? {re.escape(thing)}$", claim)
             doubt = missing.guess or placed or bool(light)
             return missing.model_copy(update={"text": f"No. {missing.text}", "guess": doubt})
-    bare = len(things) == 1 and not says_more(claim)
+    bare = len(things) == 1 and not more
     whole = verdicts[0] if bare else presence(context, claim, span)
     seen = whole.evidence
     said = AGREES  # Of a bare thing, the model has been asked already.
@@ -55,12 +55,10 @@ def exists(context: NodeContext, contract: Contract, scene: Span) -> Finding:
     if whole.odds + said < THERE / 2:
         text = f"No. The closest is at {clock(seen.moment)}."
         return Finding(text=text, evidence=[seen], guess=True)
-    firm = said >= (SURE if says_more(claim) else AGREES) and all(
-        one.there for one in [*verdicts, whole]
-    )
+    firm = said >= (SURE if more else AGREES) and all(one.there for one in [*verdicts, whole])
     # "Is there a van parked" asks mainly for the van.
     mainly = len(things) == 1 and re.match(rf"{AUXILIARY} there |any ", contract.question)
-    firm = firm and (bool(mainly) or not says_more(claim))  # One frame does not show an action.
+    firm = firm and (bool(mainly) or not more)  # One frame does not show an action.
     return Finding(text=f"Yes, as seen at {clock(seen.moment)}.", evidence=[seen], guess=not firm)
 
 
