@@ -1,4 +1,5 @@
 import os
+import time
 
 import pytest
 
@@ -15,3 +16,26 @@ def private_home(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("BACKGLANCE_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def no_shedding(monkeypatch):
+    """What a live watch skips depends on the machine's speed, so a test has to ask for it."""
+    for lag in ("GLANCE_LAG", "NOTES_LAG", "TRACKS_LAG"):
+        monkeypatch.setattr(f"backglance.watch.live.{lag}", 1e6)
+
+
+@pytest.fixture
+def short_holes(monkeypatch):
+    """However long a test takes between two watches, the camera's timeline gains a second."""
+    monkeypatch.setattr("backglance.video.live.recorder.LONGEST_HOLE", 1.0)
+
+
+@pytest.fixture
+def time_zone(request):
+    """The local zone is the test module's `TIME_ZONE`."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", request.module.TIME_ZONE)
+        time.tzset()
+        yield
+    time.tzset()

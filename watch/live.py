@@ -5,7 +5,7 @@ import math
 import threading
 from collections.abc import Callable, Generator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from filelock import Timeout
 from langchain_core.runnables.config import ContextThreadPoolExecutor
@@ -79,9 +79,12 @@ def _recorded(run: WatchRun) -> float:
     return float(math.ceil(run.source.duration) - 1)
 
 
+@dataclass(frozen=True)
 class _LiveRun(WatchRun):
+    goal: float = math.inf  # The `until` of the whole watch, where each round has its own.
+
     def is_late(self, time: float) -> bool:
-        now = self.source.duration
+        now = min(self.source.duration, self.goal)  # Later footage is nothing to keep up with.
         crowded = self.models.chat.where == "embedded" and now - present(self) > GLANCE_LAG
         return crowded or now - time > NOTES_LAG
 
@@ -90,7 +93,7 @@ class _Watch:
     def __init__(self, run: WatchRun) -> None:
         assert isinstance(run.source, LiveSource)
         self.source, self.halt = run.source, threading.Event()
-        self._run = replace(_LiveRun(**vars(run)), stop=self.halt)
+        self._run = replace(_LiveRun(**vars(run), goal=run.until), stop=self.halt)
         self._rounds: dict[Writer, Callable[[], None]] = {
             "glance": self._glance,
             "speech": self._hear,
@@ -102,7 +105,7 @@ class _Watch:
     def record(self) -> None:
         while not self.halt.is_set() and not self.source.finished:
             with suppress(Timeout), self.source.lock().acquire(timeout=5 * POLL):
-                self.source.record(self.halt)
+                self.source.record(self.halt, self._run.until + 1)
                 return
 
     def write(self, writer: Writer) -> None:

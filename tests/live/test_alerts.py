@@ -1,7 +1,7 @@
 import base64
 import json
 import logging
-import time
+import threading
 
 import cv2
 import numpy as np
@@ -12,7 +12,7 @@ from backglance.api import Alert
 from backglance.evals.alerts import Labelled, score
 from backglance.settings import load_settings
 from backglance.watch.alerts import outbox
-from support.cameras import http_server
+from support.cameras import PATIENCE, http_server
 from support.cli import Cli
 from support.fakes import colours_in, describe, fake_models, scene
 from support.server import FakeServer, Odds
@@ -108,10 +108,10 @@ def test_bad_conditions_are_refused(visits, conditions):
         opened(visits)[0].alerts(conditions)
 
 
-def hook(statuses, received, delay=0.0):
+def hook(statuses, received, before_reply=lambda: None):
     def handle(request):
         received.append(json.loads(request.rfile.read(int(request.headers["Content-Length"]))))
-        time.sleep(delay)
+        before_reply()
         request.send_response(statuses.pop(0))
         request.end_headers()
 
@@ -134,12 +134,14 @@ def test_the_command_posts_with_retries_and_hides_the_address(visits, monkeypatc
 
 
 def test_a_slow_webhook_holds_nothing_up(visits):
-    source = opened(visits)[0].source
-    with hook([200], received := [], 1.0) as url, outbox.Outbox(load_settings(webhook=url)) as slow:
-        began = time.monotonic()
+    source, posted, waits = opened(visits)[0].source, threading.Event(), []
+    with (
+        hook([200], [], lambda: waits.append(posted.wait(PATIENCE))) as url,
+        outbox.Outbox(load_settings(webhook=url)) as slow,
+    ):
         slow.post(source, Alert(condition=RED, time=1, start=0, end=1))
-        assert time.monotonic() - began < 0.5
-    assert len(received) == 1 and not slow.problems
+        posted.set()
+    assert waits == [True] and not slow.problems
 
 
 def test_scoring_tells_on_time_from_late_repeated_and_false():

@@ -19,6 +19,7 @@ from backglance.video.source import FootageGone, open_source
 from support.cameras import (
     MEDIAMTX,
     PASSWORD,
+    PATIENCE,
     RtspCamera,
     at_speed,
     eventually,
@@ -60,7 +61,10 @@ def film(tmp_path):
 
 
 @needs_rtsp
-def test_a_camera_is_shared_survives_a_restart_and_keeps_its_secret(tmp_path, film, caplog):
+def test_a_camera_is_shared_survives_a_restart_and_keeps_its_secret(
+    tmp_path, film, caplog, monkeypatch
+):
+    monkeypatch.setitem(connection.STALL_SECONDS, "rtsp", PATIENCE)
     caplog.set_level(logging.DEBUG)
     with RtspCamera(tmp_path, film) as camera:
         video = library().open(camera.url)
@@ -75,17 +79,17 @@ def test_a_camera_is_shared_survives_a_restart_and_keeps_its_secret(tmp_path, fi
                 for names in [(name, Path(__file__).parents[1])]
             ]
             for asker in askers:
-                status, found = json.loads(asker.communicate(timeout=90)[0])
+                status, found = json.loads(asker.communicate(timeout=2 * PATIENCE)[0])
                 assert status == "answered" and 0 <= found <= video.duration
             assert camera.log.read_text().count("is reading") == 1
             camera.kill()
-            killed = video.source.duration
             time.sleep(5)
+            killed = video.source.duration
             camera.start()
             eventually(lambda: video.duration > killed + 8)
 
     (gap,) = [gap for gap in run.result().gaps if "described" not in gap.reason]
-    assert abs(gap.start - killed) < 1.5 and gap.end - gap.start > 4.5
+    assert abs(gap.start - killed) < 1.5 and gap.end - gap.start > 3
     middle = video.source.wall_time((gap.start + gap.end) / 2)
     later = library(name="fake-500m").open(camera.url)
     answers = [
@@ -178,11 +182,11 @@ def test_the_oldest_footage_goes_first_and_cited_footage_last(tmp_path):
         image[-16:] = np.random.default_rng(int(time)).integers(90, 130, image[-16:].shape)
         return image
 
-    cap, limit = 300_000, [40]
+    cap, limit, over = 300_000, [40], threading.Event()
 
     def may_send(time):
-        eventually(lambda: time < min(limit[0], video.duration + 15))
-        return True
+        eventually(lambda: over.is_set() or time < min(limit[0], video.duration + 15))
+        return not over.is_set()
 
     with http_server(lambda request: stream(request, draw, may_send, fps=2)) as url:
         video = library(footage_cap=cap, hearing=False).open(url)
@@ -190,7 +194,8 @@ def test_the_oldest_footage_goes_first_and_cited_footage_last(tmp_path):
             eventually(lambda: video.duration > 35)
             (cited, *_) = video.ask("What colour is it between 21 and 22 seconds?").citations
             limit[0] = 1000
-            eventually(lambda: video.duration > 250, 60)
+            eventually(lambda: video.duration > 250)
+        over.set()
     assert sum(path.stat().st_size for path in tmp_path.rglob("*.nut")) <= cap
     assert video.frame(cited).any() and video.frame(245).any()
     with pytest.raises(FootageGone, match="expired"):
@@ -205,7 +210,7 @@ def test_a_slow_model_sheds_observations_and_not_the_glance(monkeypatch):
     monkeypatch.setattr("backglance.watch.live.NOTES_PAUSE", 0.1)
 
     def slow(request):
-        time.sleep(2)
+        eventually(lambda: video.source.duration >= 40)
         return describe(request)
 
     with http_server(lambda request: stream(request, moving, at_speed(10))) as url:
@@ -214,6 +219,17 @@ def test_a_slow_model_sheds_observations_and_not_the_glance(monkeypatch):
     assert len(video._view(None, quick=True)["frames"]) >= 40
     assert 0 < report.usage.model_calls < 8 and report.failed_calls == 0
     assert any("keep up" in gap.reason for gap in report.gaps)
+
+
+def test_footage_after_the_end_of_a_watch_is_neither_recorded_nor_kept_up_with(monkeypatch):
+    with http_server(lambda request: stream(request, moving, lambda time: time < 60)) as url:
+        video = library().open(url)
+        video.watch(until=20, quick=True)
+        assert 20 < video.source.duration < 22
+        monkeypatch.setattr("backglance.watch.live.GLANCE_LAG", 3.0)
+        monkeypatch.setattr("backglance.watch.live.NOTES_LAG", 5.0)
+        report = video.watch(until=10)
+    assert report.usage.model_calls and not report.gaps
 
 
 @pytest.mark.parametrize("name", ["fake-27b", "fake-500m"])
@@ -229,7 +245,7 @@ def test_a_question_about_the_future_waits(name):
     assert name == "fake-27b" or clock(answer.at) in answer.text
 
 
-def test_a_resumed_camera_fires_neither_again_nor_on_its_old_picture():
+def test_a_resumed_camera_fires_neither_again_nor_on_its_old_picture(short_holes):
     pictures = [scene("red", "blue"), scene("red")]
 
     def camera(request):

@@ -159,9 +159,9 @@ def test_a_devices_frames_are_encoded_on_their_own_clock(tmp_path, codec, pixels
                 video.codec_context.time_base,
             )
             out.mux(video.encode(frame))
-        eventually(lambda: camera.refresh() or camera.duration > 1, 10)
+        eventually(lambda: camera.refresh() or camera.duration > 1)
         stop.set()
-    recording.join(10)
+    recording.join()
     (frame,) = camera.frames_at([0.5])
     assert frame.time == pytest.approx(0.5, abs=0.04) and frame.image.shape == (240, 322, 3)
     assert frame.image.mean(axis=(0, 1)) == pytest.approx([255, 0, 0], abs=12)

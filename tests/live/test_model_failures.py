@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import threading
 import time
 from types import SimpleNamespace
@@ -11,7 +12,7 @@ import pytest
 from backglance import Backglance
 from backglance.errors import ModelError
 from backglance.memory import forest
-from support.cameras import at_speed, http_server, stream
+from support.cameras import PATIENCE, at_speed, http_server, stream
 from support.cli import Cli, write_squares
 from support.fakes import COLOURS, colours_in, describe, fake_models, scene
 from support.stories import library, replying, view_of
@@ -27,9 +28,7 @@ def camera():
 
 
 @pytest.mark.slow
-def test_the_forest_grows_past_a_failed_summary(monkeypatch):
-    monkeypatch.setattr("backglance.watch.live.NOTES_LAG", 1000.0)
-    monkeypatch.setattr("backglance.watch.live.GLANCE_LAG", 1000.0)
+def test_the_forest_grows_past_a_failed_summary():
     fails = replying(text=lambda r: "" if [colours_in(i) for i in r.images] == [["red"]] else None)
     with camera() as url:
         video = library(fails).open(url)
@@ -73,14 +72,16 @@ def test_an_outage_is_unchecked_but_the_time_between_two_runs_is_not(monkeypatch
     assert (outage.start, outage.end) == pytest.approx((left + 134, left + 264), abs=1)
 
 
-def test_a_camera_that_never_comes_back_is_unchecked(monkeypatch):
-    monkeypatch.setattr("backglance.watch.alerts.scan.LONGEST_LAG", 1.0)
+def test_a_camera_that_never_comes_back_is_unchecked():
     visits, stop = itertools.count(), threading.Event()
 
     def once(request):
-        return None if next(visits) else stream(request, lambda _: scene(), lambda t: t < 4)
+        if next(visits):
+            os.utime(video.source._tip, (0, 0))  # Its last picture came long ago.
+        else:
+            stream(request, lambda _: scene(), lambda t: t < 4)
 
-    (patience := threading.Timer(20, stop.set)).start()
+    (patience := threading.Timer(PATIENCE, stop.set)).start()
     with http_server(once) as url:
         video = library().open(url)
         assert not list(video.alerts(["red"], stop=stop, on_unchecked=lambda _: stop.set()))
@@ -114,8 +115,7 @@ def test_a_wait_that_could_not_check_does_not_say_that_it_never_happened(tmp_pat
 
 
 @pytest.mark.slow
-def test_a_live_watch_promises_no_retry_and_answers_for_its_own_failures_alone(cli, monkeypatch):
-    monkeypatch.setattr("backglance.watch.live.NOTES_LAG", 1000.0)  # Or a busy machine sheds them.
+def test_a_live_watch_promises_no_retry_and_answers_for_its_own_failures_alone(cli, short_holes):
     cli.reply = lambda request: "{"
     with camera() as url:
         failed = cli("watch", url, "--until", 10)

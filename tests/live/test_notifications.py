@@ -71,7 +71,7 @@ def test_a_cooldown_gathers_one_conditions_alerts_and_holds_up_no_other(source):
             box.post(source, one)
         eventually(lambda: len(received) == 2)
         assert received[1]["title"] == "a van"
-        box.close(5)
+        box.close(outbox.FAREWELL)
     assert [one["message"] for one in received[2:]] == ["door.mp4: 0:02, and 1 more up to 0:03"]
 
 

@@ -1,4 +1,3 @@
-import time
 from datetime import datetime
 from pathlib import Path
 
@@ -15,15 +14,9 @@ from support.questions import named_in
 
 NOW = datetime(2026, 3, 9, 11, 0)  # A Monday. New York's clocks went forward the night before.
 HOUR = 3600
+TIME_ZONE = "EST5EDT,M3.2.0,M11.1.0"
 
-
-@pytest.fixture(autouse=True)
-def new_york(monkeypatch):
-    monkeypatch.setenv("TZ", "EST5EDT,M3.2.0,M11.1.0")
-    time.tzset()
-    yield
-    monkeypatch.undo()
-    time.tzset()
+pytestmark = pytest.mark.usefixtures("time_zone")
 
 
 def range_in(question, source):

@@ -4,7 +4,6 @@ import ctypes
 import json
 import platform
 import threading
-import time
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -71,7 +70,7 @@ class Proxy(BaseHTTPRequestHandler):
         if not self.path.startswith("/memory/api/v2/"):
             code, body = 404, "No such path"
         elif self.server.fault == "hang":
-            return time.sleep(1)
+            return self.server.over.wait()
         elif self.server.fault:
             code, body = self.server.fault, f"<h1>No\x1b[2J\nluck for {login}</h1>"
         self.send_response(code)
@@ -85,10 +84,11 @@ class Proxy(BaseHTTPRequestHandler):
 @pytest.fixture
 def proxy():
     with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as server:
-        server.fault, server.logins = None, set()
+        server.fault, server.logins, server.over = None, set(), threading.Event()
         server.url = f"http://me:p%40ss@127.0.0.1:{server.server_port}/memory/"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
+        server.over.set()
         server.shutdown()
     chroma._connect.cache_clear()
 
@@ -111,8 +111,8 @@ def test_a_server_is_reached_by_its_login_and_path(proxy, user, header):
 )
 def test_a_failing_server_gives_one_line_and_no_secret(proxy, monkeypatch, connected, fault, cause):
     if fault == "hang":
-        monkeypatch.setattr(chroma, "CONNECT_SECONDS", 0.2)
-        monkeypatch.setattr(chroma, "REPLY_SECONDS", 0.8 if connected else 0.2)
+        monkeypatch.setattr(chroma, "CONNECT_SECONDS", 3 if connected else 0.2)
+        monkeypatch.setattr(chroma, "REPLY_SECONDS", 3 if connected else 0.2)
     if connected:
         count_at(proxy.url)
     proxy.fault = fault

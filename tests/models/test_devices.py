@@ -1,5 +1,6 @@
 """Choosing a device, and leaving it. The GPUs here are stand-ins."""
 
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -69,11 +70,11 @@ class Placed:
 
 @pytest.mark.parametrize(("device", "alone"), [("mps", True), ("cuda", False)])
 def test_apples_gpu_has_one_thread_at_a_time(device, alone):
-    running = set()
+    running, together = set(), threading.Barrier(4, timeout=60)
 
     def work(model):
         running.add(model)
-        time.sleep(0.03)
+        time.sleep(0.03) if alone else together.wait()
         crowd = len(running)
         running.remove(model)
         return crowd

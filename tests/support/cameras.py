@@ -21,11 +21,12 @@ from support.cli import free_port
 MEDIAMTX = shutil.which("mediamtx") or shutil.which(
     "mediamtx", path=Path(sys.prefix, "mediamtx", "bin")
 )
+PATIENCE = 120  # Seconds. Only a test that fails waits that long, so a busy machine gets plenty.
 PASSWORD = "p@ssw/rd#?&x 1%+"  # No colon, which mediamtx refuses over RTSP.
 
 
-def eventually(condition, seconds=20):
-    deadline = time.monotonic() + seconds
+def eventually(condition):
+    deadline = time.monotonic() + PATIENCE
     while not (value := condition()):
         assert time.monotonic() < deadline, "It never came true."
         time.sleep(0.1)

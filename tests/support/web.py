@@ -7,12 +7,13 @@ from contextlib import contextmanager
 import httpx
 
 from backglance.ui.web.server import WebServer
+from support.cameras import PATIENCE
 
 
 class Site(httpx.Client):
     def __init__(self, server):
         bearer = {"Authorization": f"Bearer {server.token}"}
-        super().__init__(base_url=server.address, headers=bearer, timeout=60, trust_env=False)
+        super().__init__(base_url=server.address, headers=bearer, timeout=PATIENCE, trust_env=False)
         self.server = server
 
     def add(self, location, state="ready"):
@@ -24,7 +25,7 @@ class Site(httpx.Client):
         return path
 
     def until(self, path, holds):
-        deadline = time.monotonic() + 30
+        deadline = time.monotonic() + PATIENCE
         while not holds(found := self.get(path).json()):
             assert time.monotonic() < deadline, found
             time.sleep(0.05)

@@ -20,7 +20,7 @@ QUESTION = {"question": "Tell me when a blue square appears"}
 
 @pytest.fixture
 def film(tmp_path):
-    return story(tmp_path / "red.mp4", ["red"], each=60, fps=1)
+    return story(tmp_path / "red.mp4", ["red"], each=300, fps=1)
 
 
 @pytest.fixture
@@ -48,9 +48,9 @@ def test_hanging_up_ends_the_wait(film, waiting, route):
         headers["Content-Type"] = "application/json"
         asking = HTTPConnection(site.base_url.host, site.base_url.port)
         asking.request("POST", f"{source}/{route}", dumps(QUESTION), headers)
-        assert begun.wait(30) and not ended.wait(0.5)
+        assert begun.wait(60) and not ended.wait(0.5)
         asking.close()
-        assert ended.wait(10)
+        assert ended.wait(60)
         assert site.get(source).json()["state"] == "live"
 
 
@@ -60,8 +60,8 @@ def test_cancelling_an_mcp_call_ends_the_wait(film, waiting):
     async def talk():
         async with Client(mcp_server.build_server(library(replying(), realtime=True))) as client:
             call = asyncio.create_task(client.call_tool("ask", QUESTION | {"source": str(film)}))
-            assert await asyncio.to_thread(begun.wait, 30) and not ended.is_set()
+            assert await asyncio.to_thread(begun.wait, 60) and not ended.is_set()
             call.cancel()
-            assert await asyncio.to_thread(ended.wait, 10)
+            assert await asyncio.to_thread(ended.wait, 60)
 
     asyncio.run(talk())

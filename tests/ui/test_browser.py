@@ -9,7 +9,7 @@ import pytest
 
 from backglance.models.ocr import Line
 from backglance.video.source import open_source
-from support.cameras import MEDIAMTX, RtspCamera
+from support.cameras import MEDIAMTX, PATIENCE, RtspCamera
 from support.cli import write_squares
 from support.fakes import Reader, frames_of
 from support.stories import library, replying, story
@@ -18,7 +18,7 @@ from support.yard import PLOT, write_yard, yard_library
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=PATIENCE * 1000)
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")]
@@ -44,6 +44,7 @@ def browser():
 def page(browser):
     """Fails the test if a script throws, the policy is violated, or anything else is fetched."""
     page, faults = browser.new_page(viewport={"width": 1366, "height": 800}), []
+    page.set_default_timeout(PATIENCE * 1000)
     own = re.compile(r"(blob:)?http://127\.0\.0\.1:")
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
@@ -73,7 +74,7 @@ def ask(page, question):
 
 def expect_player(page, time, colour):
     expect(page.get_by_role("slider")).to_have_attribute("aria-valuenow", f"{time:.2f}")
-    for _ in range(300):
+    for _ in range(PATIENCE * 20):
         if page.locator("video").evaluate(COLOUR) == colour:
             return
         page.wait_for_timeout(50)

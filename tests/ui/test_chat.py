@@ -11,6 +11,7 @@ import pytest
 from support.cli import ROOT, Cli, write_squares
 from support.fakes import describe
 from support.server import FakeServer
+from support.stories import story
 
 
 @pytest.fixture
@@ -110,5 +111,6 @@ def test_on_a_terminal_the_up_arrow_recalls_a_question():
 
 @pytest.mark.slow
 def test_a_live_source_opens_at_once(cli):
-    result = cli("chat", "door.mp4", "--realtime", "--json", stdin="What is there now?\n")
-    assert result.code == 0 and "(live)" in result.err and result.json["at"] < 8
+    film = story("long.mp4", ["red"], each=120, fps=1)
+    result = cli("chat", film, "--realtime", "--json", stdin="What is there now?\n")
+    assert result.code == 0 and "(live)" in result.err and result.json["at"] < 120

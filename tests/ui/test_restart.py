@@ -3,12 +3,14 @@
 import json
 import threading
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from backglance.ui.web import open_sources, tasks
 from backglance.watch.alerts import scan
-from support.cameras import at_speed, http_server, stream
+from backglance.watch.alerts.log import AlertLog
+from support.cameras import at_speed, eventually, http_server, stream
 from support.fakes import scene
 from support.stories import library, story
 from support.web import serving
@@ -93,17 +95,18 @@ def test_a_camera_that_is_down_at_the_start_is_reported_and_tried_again(monkeypa
 
             monkeypatch.setattr(scan, "LONGEST_LAG", 1.0)
             site.put(f"{source}/alerts", json=BLUE)
+            eventually(lambda: AlertLog(next(Path("home/sources").iterdir())).bookmark().through)
             armed = site.get(source).json()["duration"]
             site.until(source, lambda listing: listing["watched"] > armed + 2)
             up.clear()
             lost = site.until(source, lambda listing: listing["alert_error"])
             assert lost["alert_error"] == "The camera stopped sending."
-    assert told[-1]["message"] == "camera:gate: The camera stopped sending."
+            eventually(lambda: told[-1]["message"] == "camera:gate: The camera stopped sending.")
     assert told[0]["title"] == "Backglance is not watching" and "camera:gate" in told[0]["message"]
 
 
 @pytest.mark.slow
-def test_what_another_watch_recorded_meanwhile_is_checked():
+def test_what_another_watch_recorded_meanwhile_is_checked(short_holes):
     shown = ["red"]
     with http_server(lambda sent: stream(sent, lambda _: scene(*shown), at_speed(8))) as url:
         video = small().open(url)
@@ -154,8 +157,8 @@ def test_a_followed_folder_that_goes_away_is_an_error(tmp_path):
         site.put(f"{source}/alerts", json=BLUE)
         fired(site, source, 1)
         folder.rename(tmp_path / "away")
-        down = site.until(source, lambda listing: not listing["alerting"])
-    assert down["alert_error"] == f"{folder} is gone."
+        down = site.until(source, lambda listing: listing["alert_error"] == f"{folder} is gone.")
+    assert not down["alerting"]
 
 
 def test_an_undelivered_alert_stays_on_show_after_its_condition_is_removed():

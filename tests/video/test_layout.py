@@ -1,6 +1,5 @@
 """Times of day and cameras from tags and names, and the clock that they give a folder."""
 
-import time
 from datetime import datetime
 from pathlib import Path
 
@@ -12,14 +11,9 @@ from backglance.video.parts import Part
 
 NOON = "2025-07-01T10:00:00Z"  # In Berlin.
 
+TIME_ZONE = "CET-1CEST,M3.5.0,M10.5.0/3"  # Berlin's.
 
-@pytest.fixture(autouse=True)
-def berlin(monkeypatch):
-    monkeypatch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
-    time.tzset()
-    yield
-    monkeypatch.undo()
-    time.tzset()
+pytestmark = pytest.mark.usefixtures("time_zone")
 
 
 def dated(name, tag=None, seconds=60):

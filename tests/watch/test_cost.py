@@ -1,7 +1,7 @@
 """Model calls: many at once where there is change, and almost none where there is not."""
 
 import logging
-import time
+import threading
 
 import numpy as np
 import pytest
@@ -21,12 +21,19 @@ from support.videos import write_video
     [("backglance", 384, "WindowObservation"), ("deltastreamer", 40, "Observation")],
 )
 def test_a_busy_video_keeps_the_server_busy(method, each, schema):
-    calls = []
+    """The server answers in rounds: once it is full, or once no more calls come."""
+    rounds, changed = [[]], threading.Condition()
 
     def slow(request):
-        start = time.monotonic()
-        time.sleep(1.0)
-        calls.append((start, time.monotonic()))
+        with changed:
+            (mine := rounds[-1]).append(request.schema)
+            size = None
+            while mine is rounds[-1] and size != len(mine) < 32:
+                size = len(mine)
+                changed.wait(1.0)
+            if mine is rounds[-1]:
+                rounds.append([])
+                changed.notify_all()
         return {"scene": "A square.", "summary": "Squares."} if request.schema else "Squares."
 
     film = story("busy.mp4", cycle(10), each=each, fps=1, options={"g": "1"})
@@ -39,11 +46,10 @@ def test_a_busy_video_keeps_the_server_busy(method, each, schema):
         video.watch(until=10 * each - 1)
         observed = sum(request.schema == schema for request in server.requests)
     # From the first call until the last observation has been sent.
-    first, last = calls[0][0], sorted(calls)[observed - 1][0]
-    busy = sum(max(min(end, last) - start, 0) for start, end in calls)
+    busy = [len(calls) for calls in rounds if schema in calls][:-1]
     assert observed == (400 if each == 40 else 384)
     assert server.peak == 32
-    assert busy / (last - first) >= 24
+    assert sum(busy) / len(busy) >= 24
 
 
 @pytest.mark.parametrize("profile", ["capable", "small"])

@@ -54,10 +54,10 @@ def test_after_twenty_kills_the_records_are_those_of_an_unbroken_watch(film, unb
 
 
 def test_ctrl_c(film, unbroken, tmp_path):
-    process = watching(film, tmp_path / "home", delay=0.2)
+    process = watching(film, tmp_path / "home", delay=0.6)
     time.sleep(1.0)
     os.kill(process.pid, signal.SIGINT)
-    process.join(30)
+    process.join(120)
     assert process.exitcode == 130
     assert stored(library().watch(film)) == unbroken
 

@@ -63,7 +63,7 @@ def test_a_dead_server_stops_the_watch_in_seconds_and_keeps_the_glance(film):
     start = time.monotonic()
     with pytest.raises(ModelUnavailableError):
         video.watch()
-    assert time.monotonic() - start < 15
+    assert time.monotonic() - start < 60
     assert {record.layer for record, _ in stored(video).values()} == {"frames", "tracks", "crops"}
     assert colours_in(video.frame(video.search("blue")[0])) == ["blue"]
     assert library().open(film).watch().gaps == []

@@ -260,5 +260,5 @@ def test_a_followed_watch_waits_for_footage_up_to_its_end(monkeypatch):
     with watching(video, until=3, quick=True, follow=True) as report:
         eventually(lambda: any(card.watched == 2 for card in library().sources()))
         story("next.mp4", ["blue"], 2).rename("cam/2.mp4")
-        assert report.result(20).duration == 3
+        assert report.result(120).duration == 3
     assert video.search("blue square", at=3)[0].start >= 2

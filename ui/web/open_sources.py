@@ -263,7 +263,7 @@ class OpenSources:
             listing.conditions, listing.paused = order.conditions, order.paused
         if lookout:
             listing.alert_error = lookout.error
-            listing.alerting = lookout.running and not lookout.error
+            listing.alerting = lookout.running and not listing.alert_error
         size = AlertLog(store_folder(self._settings, id)).size
         listing.fired, listing.last_alert = self._fired(id, size)
         reach = watched // REDRAW_SECONDS if listing.state == "live" else watched

@@ -30,9 +30,9 @@ _UNTIMED = {"mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc"}
 
 
 def record(
-    address: Address, store: SegmentStore, stop: threading.Event, trusted: Path | None
+    address: Address, store: SegmentStore, stop: threading.Event, until: float, trusted: Path | None
 ) -> None:
-    """Record until `stop`. A source that gives no picture is an error; a lost one is retried."""
+    """Record to `stop` or `until`. A source with no picture is an error; a lost one is retried."""
     if not address.target:
         name = address.shown.partition("camera:")[2].upper() or "NAME"
         raise InputError(
@@ -41,7 +41,7 @@ def record(
         )
     try:
         store.resume()
-        _keep_recording(address, _Recorder(store), stop, trusted)
+        _keep_recording(address, _Recorder(store, until), stop, trusted)
     except OSError as error:
         raise StoreError(f"Cannot keep footage in {store.folder}: {error.strerror}.") from None
 
@@ -63,7 +63,7 @@ def _keep_recording(
             problem = _explain(error, address, trusted)
         except Unreachable as error:
             problem = str(error)
-        if stop.is_set():
+        if stop.is_set() or recorder.arrived:
             return
         if not recorder.pictures:
             raise InputError(f"{address.shown} cannot be watched: {problem}.")
@@ -84,9 +84,9 @@ def _explain(error: av.FFmpegError, address: Address, trusted: Path | None) -> s
 
 
 class _Recorder:
-    def __init__(self, store: SegmentStore) -> None:
-        self.store = store
-        self.pictures = 0
+    def __init__(self, store: SegmentStore, until: float) -> None:
+        self.store, self._until = store, until
+        self.pictures, self.arrived = 0, False
         self._file: SegmentFile | None = None
         self._due = 0.0
 
@@ -110,7 +110,7 @@ class _Recorder:
                         self._picture(container, packet)
                     elif self._file:
                         self._file.write_sound(packet)
-                if stop.is_set():
+                if stop.is_set() or self.arrived:
                     return
         finally:
             self._close()
@@ -130,6 +130,7 @@ class _Recorder:
             self._due = PUBLISH_SECONDS
         self._file.write_picture(packet)
         self.pictures += 1
+        self.arrived = self._file.segment.start + self._file.readable >= self._until
         # By the stream's clock, or the end of a burst would wait for the next one.
         if self._file.readable >= self._due:
             self.store.publish(replace(self._file.segment, duration=self._file.readable))

@@ -75,8 +75,8 @@ class LiveSource(Source, ABC):
         """Mark footage as cited, so that it is the last to go."""
 
     @abstractmethod
-    def record(self, stop: threading.Event) -> None:
-        """Add footage until told to stop or the source ends. The caller holds the lock."""
+    def record(self, stop: threading.Event, until: float = math.inf) -> None:
+        """Add footage until `stop`, `until` or the source's end. The caller holds the lock."""
 
     @abstractmethod
     def _recorded(self) -> list[Part]: ...
@@ -110,9 +110,9 @@ class Camera(LiveSource):
     def keep(self, start: float, end: float) -> None:
         self._store.cite(start, end)
 
-    def record(self, stop: threading.Event) -> None:
+    def record(self, stop: threading.Event, until: float = math.inf) -> None:
         own = SegmentStore(self._store.folder, self._store.cap)
-        record(self._address, own, stop, self._trusted)
+        record(self._address, own, stop, until, self._trusted)
 
     def _recorded(self) -> list[Part]:
         return list(self._store.read())
@@ -145,11 +145,12 @@ class Playback(LiveSource):
     def subtitles(self, start: float = 0.0, end: float = math.inf) -> list[Cue]:
         return self._played.subtitles(start, end)
 
-    def record(self, stop: threading.Event) -> None:
+    def record(self, stop: threading.Event, until: float = math.inf) -> None:
         self.refresh()
-        began = time.monotonic() - self.duration
-        while not self.finished and not stop.wait(PUBLISH_SECONDS):
-            write_whole(self._tip, str(time.monotonic() - began).encode())
+        began = time.monotonic() - (reached := self.duration)
+        while reached < until and not self.finished and not stop.wait(PUBLISH_SECONDS):
+            reached = min(time.monotonic() - began, until)
+            write_whole(self._tip, str(reached).encode())
             self.refresh()
 
     def _recorded(self) -> list[Part]:
