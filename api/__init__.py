@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -124,13 +124,17 @@ class Backglance:
         like: Image | None = None,
         kinds: Sequence[str] = (),
         sources: Sequence[str] = (),
+        on_note: Callable[[str], None] = log.warning,
     ) -> list[Match]:
-        """As `Video.search`, in all that has been watched, or in the `sources` of these ids."""
+        """As `Video.search`, in all that has been watched, or in the `sources` of these ids.
+
+        `on_note` is told of each source that is left out, or watched only in part.
+        """
         if unknown := set(sources) - {card.id for card in self.sources()}:
             raise InputError(f"The library has no source {min(unknown)!r:.60}.")
         profile = self._registry.setup.known_profile
         search = Search(self.models, text, like, limit, kinds, profile != "capable")
-        views = self._shelf.views(bool(profile), log.warning, sources)
+        views = self._shelf.views(bool(profile), on_note, sources)
         return search.run([search.reader(*one) for one in views])
 
     def picture(self, name: str | Path) -> Image:

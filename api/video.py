@@ -44,6 +44,7 @@ from backglance.video.images import Image, crop, shrink, square_crop
 from backglance.video.live.sources import LiveSource
 from backglance.video.source import Source
 from backglance.watch.alerts.conditions import (
+    OnFired,
     OnUnchecked,
     alerts,
     folder_alerts,
@@ -188,13 +189,15 @@ class Video:
         *,
         follow: bool = False,
         resume: bool = False,
+        on_fired: OnFired = lambda _: None,
     ) -> Generator[Alert]:
         """Each occurrence once, as it is found: from a file's start or a live source's present.
 
         `on_unchecked` is given each stretch that this run could not check. With `follow`, a
         folder is checked as it grows, until `stop` or `until`. With `resume`, it goes on from
         where the last such run ended, and gives only what is new. An alert counts as given
-        once the next is asked for.
+        once the next is asked for. `on_fired` gets each before it is put on record, so that a
+        crash leaves none on record that it did not get.
         """
         if resume and since is not None:
             raise InputError("Alerts that resume cannot be given a start.")
@@ -210,10 +213,10 @@ class Video:
             else [(watched, run)]
         )
         if resume:
-            return standing_alerts(watched, looks, texts, on_unchecked)
+            return standing_alerts(watched, looks, texts, on_fired, on_unchecked)
         if follow:
-            return folder_alerts(looks, texts, first or 0.0, on_unchecked)
-        return alerts(watched, run, texts, first, on_unchecked)
+            return folder_alerts(looks, texts, first or 0.0, on_fired, on_unchecked)
+        return alerts(watched, run, texts, first, on_fired, on_unchecked)
 
     def wait_for(
         self, condition: str, since: Time | None = None, until: Time | None = None
@@ -382,6 +385,8 @@ class Video:
     def _present(self) -> WatchedSource:
         if (watched := self._current()).gone:
             raise InputError(f"{watched.source.location} is gone.")
+        if not any(Path(watched.source.location).iterdir()):
+            raise InputError(f"{watched.source.location} is empty. Is its drive mounted?")
         return watched
 
     def _following(

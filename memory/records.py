@@ -22,6 +22,7 @@ Layer = Literal[
     "dialogue",
     "tracks",
     "crops",
+    "former_tracks",
 ]
 Writer = Literal["glance", "speech", "tracks", "notes", "forest", "dialogue"]
 
@@ -29,7 +30,7 @@ Writer = Literal["glance", "speech", "tracks", "notes", "forest", "dialogue"]
 WRITER_LAYERS: dict[Writer, tuple[Layer, ...]] = {
     "glance": ("frames", "screen_text"),
     "speech": ("speech",),
-    "tracks": ("tracks", "crops"),
+    "tracks": ("tracks", "crops", "former_tracks"),
     "notes": ("observations", "episodes", "pins", "entities"),
     "forest": ("pins",),
     "dialogue": ("dialogue",),

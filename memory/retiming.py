@@ -23,6 +23,7 @@ from backglance.video.source import Gap
 A_LOOK = 0.01  # Seconds.
 _STAGED, _ASIDE = "moved-", "was-"
 _TIMES = {"previous", "frames", "times", "keyframes", "began", "time", "start", "end", "cited"}
+_TRACKED = ("tracks", "former_tracks", "crops")
 _TIMED_PAIRS = {"changes", "path"}
 
 
@@ -31,7 +32,9 @@ class Retiming(NamedTuple):
     heard: list[Move]
     footage: list[Move]  # All that is still there, though another camera may have joined it.
     gone: list[Move]  # Of that, the files that cannot be read again.
+    lost: list[Move]  # Of those, where no other camera is left to follow the same things again.
     duration: float
+    clock: int  # The number of the old one.
 
     @property
     def first(self) -> float:
@@ -75,8 +78,7 @@ def finish_retiming(store: Store) -> None:
     if not (card := store.card()) or not (pending := card.details.get("retiming")):
         return
     with store.open() as client:
-        names = store.names(client)
-        for name in (name for name in names if name != "marks" and not name.startswith(_STAGED)):
+        for name in {name.removeprefix(_STAGED) for name in store.names(client)} - {"marks"}:
             store.drop_from(client, name, pending["first"])
             layer = cast(Layer, name.partition("-")[0])
             for page in store.rows(client, _STAGED + name, layer, 0.0):
@@ -129,13 +131,21 @@ def _moved(record: Record, change: Retiming) -> Iterator[Record]:
     holding = [move for move in moves if move.start <= reach and record.start < move.end]
     holding = [move for move in holding if move.start < reach or record.start == reach]
     yield from (_within(record, move) for move in holding)
-    if record.text and (worded or (record.layer == "pins" and _ASIDE in record.id)):
+    kept_aside = record.layer in ("pins", *_TRACKED) and _ASIDE in record.id
+    if kept_aside or (worded and record.text):
         aside = change.footage
+    elif record.layer == "crops" or (record.layer == "tracks" and record.data["things"]):
+        aside = change.lost
     else:
         aside = change.gone if record.layer in ("frames", "screen_text", "speech") else []
     for move in () if holding else aside:
         if move.start <= record.start < move.end:
-            yield _set_aside(_within(record, move), record.id)
+            moved = _within(record, move)
+            yield (
+                _former(moved, move, change)
+                if record.layer in _TRACKED
+                else _set_aside(moved, record.id)
+            )
 
 
 def _within(record: Record, move: Move) -> Record:
@@ -172,6 +182,20 @@ def _set_aside(note: Record, was: str) -> Record:
         layer="pins",
         end=note.start,
         data={"salience": 0.0, "claims": []},
+    )
+
+
+def _former(record: Record, move: Move, change: Retiming) -> Record:
+    """Tracks get a layer of their own, since a record of `tracks` lists all that is in view."""
+
+    def marked(name: str) -> str:
+        return name if _ASIDE in name else f"{name}:{_ASIDE}{change.clock}"
+
+    if record.layer != "tracks":
+        return record.model_copy(update={"id": marked(record.id)})
+    closed = {"layer": "former_tracks", "data": record.data | {"end": move.end + move.shift}}
+    return _placed(
+        record.model_copy(update=closed), float, f"former_{marked(record.id)}", [], marked
     )
 
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from backglance.video.names import name_order, names_a_view, take_of
+from backglance.video.names import Date, name_order, names_a_view, number_in, take_of
 from backglance.video.parts import Part
 
 SLACK = 2.0  # Names give whole seconds, so files that overlap by less follow each other.
@@ -15,7 +15,7 @@ _FOLLOWS = "it has the date of the file before it, and is taken to follow that"
 
 def laid_out(parts: Sequence[Part]) -> list[Part]:
     """In rising order. Files that were recorded at the same time overlap."""
-    leads, twins = _takes(_by_name(parts))
+    leads, twins = _takes(_uncounted(_by_name(parts)))
     dates = _chaptered(leads)
     # Dated files sort among themselves. Undated ones keep the places that their names give.
     dated = iter(sorted((p for p in leads if p.id in dates), key=lambda p: dates[p.id]))
@@ -71,6 +71,23 @@ def _by_name(parts: Sequence[Part]) -> list[Part]:
         return uses[part.name], name_order(part.name), part.name
 
     return sorted(parts, key=place)
+
+
+def _uncounted(parts: list[Part]) -> list[Part]:
+    """Without the dates that are only a counter: long files do not begin a second apart."""
+    numbers = {part.id: n for part in parts if (n := number_in(part.name)) is not None}
+    numbered, names = [part for part in parts if part.id in numbers], {part.name for part in parts}
+    counting = {
+        part.camera
+        for part in numbered
+        if part.duration > 1 + SLACK
+        and f"{numbers[part.id] + 1:06}".join(part.name.rsplit(f"{numbers[part.id]:06}", 1))
+        in names
+    }
+    counted = {
+        p.id for p in numbered if p.camera in counting and not (p.date.tagged or p.clock_read)
+    }
+    return [replace(part, date=Date()) if part.id in counted else part for part in parts]
 
 
 def _takes(parts: list[Part]) -> tuple[list[Part], dict[str, list[Part]]]:

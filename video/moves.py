@@ -50,10 +50,17 @@ def unchanged(
     return _joined(moves)
 
 
-def moved(old: Sequence[Part], new: Sequence[Part]) -> list[Move]:
-    """Where each moment's first file has gone, whatever runs beside it now."""
+def moved(old: Sequence[Part], new: Sequence[Part], every_camera: bool = False) -> list[Move]:
+    """Where each moment's first file has gone, whatever runs beside it now.
+
+    With `every_camera`, only the moments whose pictures are all among `new`.
+    """
     starts = {part.id: part.start for part in new}
-    leads = ((stretch, stretch.files[0]) for stretch in without_overlaps(old))
+    leads = (
+        (stretch, stretch.files[0])
+        for stretch in without_overlaps(old)
+        if not every_camera or all(p.id in starts for p in stretch.files if p.has_picture)
+    )
     return _joined(
         [Move(s.start, s.end, round(starts[p.id] - p.start, 6)) for s, p in leads if p.id in starts]
     )

@@ -22,6 +22,7 @@ _EPOCH = re.compile(r"(?<![\da-z])(1[4-9]\d{8})(?:\d{3})?(?![\da-z])", re.I)
 _IN_UTC = re.compile(r"(?:GMT|UTC|PXL)[_ -]?20\d\d|\d\d(?:Z|[_ -]?UTC)(?![a-z])")
 _FIGURES = re.compile(r"(?:\d+[YMDHS]?[-_. ]?)+")
 _COUNTER = re.compile(r"\D*(?:000\d{3}|[a-z]\d)", re.I)
+_AFTER_MIDNIGHT = re.compile(_DAY + r"\D?(?P<number>00\d{4})(?!\d)")
 _GOPRO = re.compile(r"\bG(?:OPR|[A-Z](\d\d))(\d{4})(?=\.)")
 _VIEW = re.compile(
     r"(?<![a-z])(?:front|rear|back|left|right|inside|interior|cabin|(?:cam(?:era)?|ch(?:annel)?)"
@@ -41,6 +42,8 @@ class Date(NamedTuple):
 def date_of(path: PurePath, tags: Mapping[str, str], duration: float) -> Date:
     """A name outranks a tag: copying and converting rewrite tags, and their zone is often wrong."""
     tag, named = _tagged({name.lower(): value for name, value in tags.items()}), _named(path)
+    if tag is None and number_in(path.name) == 1:
+        return Date(named, doubt="the 000001 in its name may only count the files")
     if tag is None or named is None:
         return Date(named or tag, tagged=named is None and tag is not None)
     if abs(tag - named) < 1:
@@ -49,6 +52,11 @@ def date_of(path: PurePath, tags: Mapping[str, str], duration: float) -> Date:
         return Date(named)
     said = f"{datetime.fromtimestamp(tag):%Y-%m-%d %H:%M:%S}"
     return Date(named, doubt=f"it is dated by its name, but its tag says {said}")
+
+
+def number_in(name: str) -> int | None:
+    """The figures after a date, where they could be a counter as well as a time after midnight."""
+    return int(found["number"]) if (found := _AFTER_MIDNIGHT.search(name)) else None
 
 
 def camera_of(name: str) -> str:

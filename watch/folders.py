@@ -53,8 +53,9 @@ def _adopt(store: Store, card: SourceInfo, known: list[Part], source: Source) ->
         card = card.with_details(start=start - _lead(known, source))
     old = _as_far_as_written(store, known, new)
     seen, heard = (moves.unchanged(old, new, mark) for mark in (moves.seen, moves.heard))
-    gone = moves.moved(known, [part for part in new if _is_gone(part)])
-    change = Retiming(seen, heard, moves.moved(known, new), gone, source.duration)
+    deleted = [part for part in new if _is_gone(part)]
+    gone, lost = moves.moved(known, deleted), moves.moved(known, deleted, every_camera=True)
+    change = Retiming(seen, heard, moves.moved(known, new), gone, lost, source.duration, card.clock)
     if change.first >= end - SEAM:
         store.save_card(card)
         return

@@ -146,7 +146,8 @@ def look_at(context: NodeContext, what: str, pieces: Sequence[Evidence]) -> list
     """The log-odds that each frame shows it."""
     with context.step("investigate", times=[piece.moment for piece in pieces]) as step:
         beliefs = [belief(context, p, render("shows", what=p.text or what)) for p in pieces]
-        step.result = ", ".join(f"{one:.0%}" for one in beliefs)
+        # A server without log-probabilities gives only its word, as exactly 1 or 0.
+        step.result = ", ".join({1.0: "yes", 0.0: "no"}.get(one, f"{one:.0%}") for one in beliefs)
     return list(map(log_odds, beliefs))
 
 

@@ -1,8 +1,10 @@
 """Tracks as a view knows them. Memory holds each second's news, so no record needs the future."""
 
+import heapq
 import math
 from collections.abc import Iterator
 from itertools import groupby
+from operator import itemgetter
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -97,7 +99,32 @@ def read_tracks(view: View, span: Span, history: bool = True) -> list[Track]:
 
     Without `history`, paths and events begin with the span, which saves reading a long stay.
     """
-    table, found = view["tracks"], dict[int, Track]()
+    found: dict[int, Track] = {}
+    # A deleted file's tracks end with it, if another camera has taken its place.
+    former = (
+        (record.start, TrackUpdate.model_validate(one), record.data["end"])
+        for record in view["former_tracks"]
+        for one in record.data["things"]
+        if one["began"] <= span.end
+    )
+    for _, news, end in heapq.merge(_news(view, span, history), former, key=itemgetter(0)):
+        if news.id not in found:
+            start = max(news.began, view.since)
+            found[news.id] = Track(id=news.id, label=news.label, start=start, end=view.at)
+        found[news.id].end, found[news.id].in_view = min(end, view.at), end >= view.at
+        _extend(found[news.id], news)
+    kept = [
+        track
+        for track in found.values()
+        if track.end >= span.start and not all(is_masked(view.zones, box) for _, box in track.path)
+    ]
+    for track in kept:
+        track.direction = direction_of(track.path)
+    return sorted(kept, key=lambda track: (track.start, track.id))
+
+
+def _news(view: View, span: Span, history: bool) -> Iterator[tuple[float, TrackUpdate, float]]:
+    table = view["tracks"]
     first = max(int(table.start.searchsorted(span.start, "right")) - 1, 0)
     present = table[first].data["things"] if history and len(table) else []
     began = {one["id"]: one["began"] for one in present}
@@ -110,19 +137,7 @@ def read_tracks(view: View, span: Span, history: bool = True) -> list[Track]:
         updates = [news for news in updates if news.began <= span.end]
         if not updates and table.start[place] > span.end + 5:  # A track is confirmed a little late.
             break
-        for news in updates:
-            if news.id not in found:
-                start = max(news.began, view.since)
-                found[news.id] = Track(id=news.id, label=news.label, start=start, end=view.at)
-            _extend(found[news.id], news)
-    kept = [
-        track
-        for track in found.values()
-        if track.end >= span.start and not all(is_masked(view.zones, box) for _, box in track.path)
-    ]
-    for track in kept:
-        track.direction = direction_of(track.path)
-    return sorted(kept, key=lambda track: (track.start, track.id))
+        yield from ((float(table.start[place]), news, math.inf) for news in updates)
 
 
 def _extend(track: Track, news: TrackUpdate) -> None:

@@ -129,3 +129,9 @@ def test_notes_that_cannot_be_checked_are_marked(path):
     video = library(profile="small", method="oasis").watch(path)
     assert video.search("red square")[0].text.startswith("Unchecked guess")
     assert video.recap()[0].title.startswith("Unchecked guess")
+
+
+def test_a_trace_gives_no_percentage_where_the_model_gave_only_a_word(path):
+    trace = saying(path, "Yes").ask("when does the green square appear?", quick=True).trace
+    looks = [step.result for step in trace if step.node == "investigate"]
+    assert any("yes" in look for look in looks) and "100%" not in str(looks)

@@ -133,6 +133,33 @@ def test_the_command_posts_with_retries_and_hides_the_address(visits, monkeypatc
     assert cli("alert", visits, RED, "--webhook", "hunter2").code == 2
 
 
+def test_an_alert_is_in_the_outbox_before_it_is_on_record(visits, monkeypatch, capsys):
+    def crash(*_):
+        raise KeyboardInterrupt
+
+    cli, received = Cli(monkeypatch, capsys), []
+    monkeypatch.setattr("backglance.watch.alerts.log.AlertLog.add", crash)
+    with hook([200], received) as url:
+        assert cli("alert", visits, RED, "--webhook", url).code == 130
+    assert [body["time"] for body in received] == [5]
+
+
+def test_a_message_that_always_fails_holds_up_no_later_one(visits, monkeypatch):
+    monkeypatch.setattr(outbox, "FIRST_PAUSE", 0.01)
+    source, taken = opened(visits)[0].source, []
+
+    def handle(request):
+        time = json.loads(request.rfile.read(int(request.headers["Content-Length"])))["time"]
+        taken.extend([time] * (time > 2))
+        request.send_response(200 if time > 2 else 500)
+        request.end_headers()
+
+    with http_server(handle) as url, outbox.Outbox(load_settings(webhook=url)) as box:
+        for time in (1, 2, 3, 4):
+            box.post(source, Alert(condition=RED, time=time, start=0, end=time))
+    assert taken == [3, 4] and "yet to get 2" in box.problems[0]
+
+
 def test_a_slow_webhook_holds_nothing_up(visits):
     source, posted, waits = opened(visits)[0].source, threading.Event(), []
     with (

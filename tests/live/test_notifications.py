@@ -28,13 +28,14 @@ def source(monkeypatch):
 
 
 @contextmanager
-def phone(status):
+def phone(status, takes_pictures=True):
     received = []
 
     def handle(request):
         body = json.loads(request.rfile.read(int(request.headers["Content-Length"])))
-        received.extend([body] * (status[0] == 200))
-        request.send_response(status[0])
+        code = 413 if body["attachments"] and not takes_pictures else status[0]
+        received.extend([body] * (code == 200))
+        request.send_response(code)
         request.end_headers()
 
     with http_server(handle) as url:
@@ -61,6 +62,13 @@ def test_what_was_not_delivered_is_sent_by_the_next_run(source, tmp_path, caplog
     assert (sent["title"], sent["message"]) == ("a blue square", "door.mp4: 0:03")
     jpeg = np.frombuffer(base64.b64decode(sent["attachments"][0]["base64"]), np.uint8)
     assert colours_in(cv2.imdecode(jpeg, cv2.IMREAD_COLOR_RGB)) == ["blue"]
+
+
+def test_a_service_that_rejects_the_picture_gets_the_words(source):
+    with phone([200], takes_pictures=False) as (url, received):
+        with Outbox(load_settings(notify=url)) as box:
+            box.post(source, alert(3))
+        assert [one["message"] for one in received] == ["door.mp4: 0:03"] and not box.problems
 
 
 def test_a_cooldown_gathers_one_conditions_alerts_and_holds_up_no_other(source):

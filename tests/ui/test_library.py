@@ -1,20 +1,25 @@
 """Searching, asking and exporting across sources."""
 
+import asyncio
 import csv
+import json
 import shutil
 from pathlib import Path
 
 import opentimelineio as otio
 import pytest
+from mcp import Client
 from PIL import Image
 
 from backglance.api import Video, search
 from backglance.errors import InputError, StoreError
+from backglance.ui.mcp_server import build_server
 from backglance.video.source import open_source
 from backglance.watch.registry import SourceRegistry
 from support.cli import Cli, write_squares
 from support.fakes import colours_in, scene
 from support.stories import library, story
+from support.web import serving
 
 FORMULA = '=HYPERLINK("x") parcel'
 
@@ -140,3 +145,19 @@ def test_what_was_not_looked_at_is_named_and_gives_no_firm_no(monkeypatch):
     notes = ["Left out broken.mp4: It is damaged.", "half.mp4 is watched only up to 0:03."]
     assert (found.notes, own.away("2026-03-01 10:30").notes) == (notes, notes)
     assert [one.status for one in found.answers] == ["unsure"]
+
+
+def test_a_search_over_http_or_mcp_names_what_it_left_out():
+    own = library()
+    own.watch(story("hälf.mp4", ["red", "green"], 4), until=3)
+    note = "hälf.mp4 is watched only up to 0:03."
+    with serving(own) as site:
+        found = site.get("/api/library/search?text=red")
+    assert found.json() and json.loads(found.headers["Backglance-Notes"]) == [note]
+
+    async def search_all():
+        async with Client(build_server(own)) as client:
+            return await client.call_tool("search", {"text": "red"})
+
+    result = asyncio.run(search_all())
+    assert (result.structured_content["result"], result.content[-1].text) == (found.json(), note)

@@ -4,12 +4,15 @@ import json
 import threading
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
+from backglance.errors import StoreError
 from backglance.ui.web import open_sources, tasks
 from backglance.watch.alerts import scan
 from backglance.watch.alerts.log import AlertLog
+from backglance.watch.alerts.outbox import Outbox
 from support.cameras import at_speed, eventually, http_server, stream
 from support.fakes import scene
 from support.stories import library, story
@@ -144,7 +147,8 @@ def test_a_folder_that_is_away_at_the_start_is_followed_once_it_is_back(tmp_path
     if mount_point:
         folder.mkdir()
     with serving(small()) as site:
-        site.until(source, lambda listing: listing["alerting" if mount_point else "alert_error"])
+        down = site.until(source, lambda listing: listing["alert_error"])
+        assert not down["alerting"] and ("mounted" in down["alert_error"]) == mount_point
         away.replace(folder)
         assert fired(site, source, 2) == [0, 20]
 
@@ -159,6 +163,35 @@ def test_a_followed_folder_that_goes_away_is_an_error(tmp_path):
         folder.rename(tmp_path / "away")
         down = site.until(source, lambda listing: listing["alert_error"] == f"{folder} is gone.")
     assert not down["alerting"]
+
+
+def test_a_full_disk_does_not_end_the_retries(tmp_path, monkeypatch):
+    def full(*_):
+        raise StoreError("No space left on device.")
+
+    (folder := tmp_path / "cam").mkdir()
+    story(folder / "1.mp4", ["blue"], 1)
+    with serving(small()) as site:
+        source = site.add(folder)
+        with monkeypatch.context() as patch:
+            patch.setattr(AlertLog, "set_bookmark", full)
+            patch.setattr(Outbox, "warn", warn := Mock(side_effect=full))
+            site.put(f"{source}/alerts", json=BLUE)
+            eventually(lambda: warn.called)
+        assert fired(site, source, 1) == [0]
+
+
+def test_an_upload_that_a_kill_cut_short_is_cleared_away(tmp_path, monkeypatch):
+    film = story("a.mp4", ["blue"], 1).read_bytes()
+    limited = library(profile="small", upload_limit=len(film))
+    with serving(limited) as site, monkeypatch.context() as patch:
+        site.post("/api/library/uploads?name=whole.mp4", content=film)
+        patch.setattr("backglance.ui.web.library_routes.shutil", Mock())  # A kill leaves no time.
+        site.post("/api/library/uploads?name=half.mp4", content=iter([film, b" "]))
+    assert len(list(tmp_path.glob("home/uploads/*/*"))) == 2
+    with serving(small()) as site:
+        site.get("/api/sources")
+    assert [path.name for path in tmp_path.glob("home/uploads/*/*")] == ["whole.mp4"]
 
 
 def test_an_undelivered_alert_stays_on_show_after_its_condition_is_removed():

@@ -42,6 +42,8 @@ def clock_of(posix):
         ("2025-07-01/000012.mp4", None, None, False),
         ("2025-07-01/clip3.mp4", None, None, False),
         ("20250701_0012.mp4", None, None, False),
+        ("20250701_000001.mp4", None, "01 00:00:01", True),
+        ("20250701_000000.mp4", None, "01 00:00:00", False),
         ("2025-07-01/HERO9/GX010023.MP4", NOON, "01 12:00:00", False),
         ("2025-07-01_1920x1080.mp4", None, None, False),
         ("20250701_ch01_093000.mp4", None, "01 09:30:00", False),
@@ -115,3 +117,13 @@ def test_tags_that_overlap_make_no_cameras_of_files_converted_together(names, se
     one, other = (f"{name}.mp4" for name in names.split())
     _, part = layout((one, 600, NOON), (other, 600, "2025-07-01T10:00:40Z"))
     assert (part.start, bool(part.date.doubt)) == second
+
+
+@pytest.mark.parametrize(
+    ("numbers", "seconds", "dated"),
+    [((1, 2, 60, 100), 60, False), ((1, 101, 201), 60, True), ((1, 2, 3), 1, True)],
+)
+def test_a_counter_after_a_date_is_no_time_of_day(numbers, seconds, dated):
+    parts = layout(*((f"20250701_{number:06}.mp4", seconds) for number in numbers))
+    assert [part.start for part in parts] == [seconds * n for n in range(len(numbers))]
+    assert {part.recorded is not None for part in parts} == {dated}

@@ -17,6 +17,7 @@ from backglance.video.identity import content_id, stamp_of
 from support.cameras import eventually, watching
 from support.fakes import Pictures, Reader, colours_in
 from support.stories import library, memory_of, requests_of, sentences, spans, story, view_of
+from support.yard import write_yard, yard_library
 
 
 @pytest.fixture(autouse=True)
@@ -140,6 +141,29 @@ def test_a_deleted_file_keeps_its_memory_when_a_camera_joins_it(both):
     video = library().watch("cam")
     assert video.duration == 6 and spans(video.transcript()) == [(1, 2)]
     assert len(view_of(video)["frames"]) == 6 * (2 + both)
+
+
+def test_a_deleted_files_tracks_outlast_the_cameras_that_join_it():
+    def film(second, camera, colour, *places):
+        name = f"cam/2025-07-01_09-30-{second:02}-{camera}.mp4"
+        return Path(write_yard(name, 6, plot=[(colour, 0.4, places)]))
+
+    def tracks(start=0):
+        video = yard_library().open("cam")
+        found = video.tracks(start)
+        assert all(len(view_of(video)["crops"].named(one.portrait.record)) == 1 for one in found)
+        return sorted((one.label, round(one.start), round(one.end)) for one in found)
+
+    parked = film(20, "front", "green", (1, 1.0), (3, 0.6), (6, 0.6))
+    assert tracks() == [("car", 1, 6)]
+    parked.unlink()
+    passed = film(20, "back", "red", (1, -0.1), (4.6, 1.0))
+    assert [label for label, *_ in tracks()] == ["car", "person"]
+    passed.unlink()
+    for second in (0, 20, 40):
+        film(second, "left", "red", (1, -0.1), (2, 0.1 + second / 50))
+    assert tracks()[0] == ("car", 7, 12) and ("person", 8, 12) in tracks()
+    assert tracks(11.5)[0] == ("car", 7, 12) and "car" not in str(tracks(13))
 
 
 def test_notes_outlast_one_camera_after_another():

@@ -37,12 +37,16 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
         video = stack.enter_context(open_video(args.source, overrides))
         stack.enter_context(outbox)
         found = video.alerts(
-            args.conditions, args.since, args.until, on_unchecked=missed.append, follow=args.follow
+            args.conditions,
+            args.since,
+            args.until,
+            on_unchecked=missed.append,
+            follow=args.follow,
+            on_fired=lambda alert: outbox.post(video.source, alert),
         )
         for alert in stack.enter_context(closing(found)):
             fired += 1
             show_json(alert) if args.json else show(_line(alert))
-            outbox.post(video.source, alert)
     if not fired and not missed:
         tell("No alert fired.")
     problems = outbox.problems

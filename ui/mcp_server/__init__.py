@@ -10,7 +10,7 @@ from pydantic import Field
 from backglance.api import Backglance, Match, Report
 from backglance.errors import InputError
 from backglance.memory.evidence import Kind
-from backglance.memory.words import shorten
+from backglance.memory.words import first_few, shorten
 from backglance.ui.mcp_server import looking
 from backglance.ui.mcp_server.calls import READS, Call, Source, Time, run
 from backglance.video.clip import clip_name, free_path
@@ -94,6 +94,8 @@ def build_server(library: Backglance) -> MCPServer[Any]:
         `source`, in all that has been watched. `like` replaces `text`: an image file's path, or a
         track as SOURCE#ID. `since` and `at` bound the times in one source."""
 
+        notes: list[str] = []
+
         def work(call: Call) -> list[Match]:
             picture, wanted = library.picture(like) if like else None, kinds or ()
             if source is not None:
@@ -101,15 +103,21 @@ def build_server(library: Backglance) -> MCPServer[Any]:
                 return video.search(text, at, limit, like=picture, since=since, kinds=wanted)
             if at is not None or parse_time(since):
                 raise InputError("`since` and `at` need a source.")
-            return library.search(text, limit, like=picture, kinds=wanted)
+            return library.search(text, limit, like=picture, kinds=wanted, on_note=notes.append)
 
         found = await run(library, ctx, work)
         room = MATCH_TEXT // max(len(found), 1)
         brief = [one.model_copy(update={"text": shorten(one.text, room)}) for one in found]
+        said = [one.model_dump_json(indent=2) for one in brief]
         # An empty list would reach the model as no content at all.
-        said = TextContent(type="text", text="Nothing matches." + PARTLY * (source is None))
-        nothing = CallToolResult(content=[said], structured_content={"result": []})
-        return brief or cast(list[Match], nothing)
+        said = said or ["Nothing matches." + PARTLY * (source is None)]
+        result = CallToolResult(
+            content=[
+                TextContent(type="text", text=one) for one in said + first_few(notes, 20, "sources")
+            ],
+            structured_content={"result": [one.model_dump(mode="json") for one in brief]},
+        )
+        return cast(list[Match], result)
 
     @server.tool(annotations=READS)
     async def recap(

@@ -1,9 +1,10 @@
 """The part of the HTTP API that is about all sources. Docstrings are its OpenAPI descriptions."""
 
+import json
 import shutil
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from anyio import open_file, to_thread
 from fastapi import APIRouter, Body, HTTPException, Query, Request, Response
@@ -12,13 +13,15 @@ from starlette.requests import ClientDisconnect
 from backglance.api import Answers, Digest, Match, Stopped
 from backglance.api.export import FORMATS
 from backglance.errors import InputError, StoreError
-from backglance.ui.web.open_sources import UPLOADS, OpenSources
+from backglance.memory.words import first_few
+from backglance.ui.web.open_sources import PARTIAL, UPLOADS, OpenSources
 from backglance.ui.web.routes import COMMON, TheSources, Unheard
 from backglance.ui.web.schemas import LibraryQuestion, Limits, Listing
 from backglance.video.images import read_image
 from backglance.video.source import open_source
 
 LARGEST_PICTURE = 32 * 2**20
+MOST_NOTES = 5
 LONGEST_NAME = 255  # What file systems take.
 
 Limit = Annotated[int, Query(le=200)]
@@ -33,20 +36,30 @@ def limits(sources: TheSources) -> Limits:
 
 
 @router.get("/search")
-def search_all(sources: TheSources, source: Ids, text: str, limit: Limit = 10) -> list[Match]:
-    """The best stretches in all that has been watched."""
-    return sources.library.search(text, limit, sources=source)
+def search_all(
+    sources: TheSources, reply: Response, source: Ids, text: str, limit: Limit = 10
+) -> list[Match]:
+    """The best stretches in all that has been watched. The header `Backglance-Notes` is a JSON
+    list that names the sources which were left out or are watched only in part."""
+    return _search(sources, reply, text=text, limit=limit, sources=source)
 
 
 @router.post("/search", max_body_size=LARGEST_PICTURE)
 async def search_like(
-    request: Request, sources: TheSources, source: Ids, limit: Limit = 10
+    request: Request, sources: TheSources, reply: Response, source: Ids, limit: Limit = 10
 ) -> list[Match]:
     """The same for what looks like the picture that is the body."""
     picture = await request.body()
     return await to_thread.run_sync(
-        lambda: sources.library.search(limit=limit, like=read_image(picture), sources=source)
+        lambda: _search(sources, reply, limit=limit, like=read_image(picture), sources=source)
     )
+
+
+def _search(held: OpenSources, reply: Response, **query: Any) -> list[Match]:
+    notes: list[str] = []
+    matches = held.library.search(**query, on_note=notes.append)
+    reply.headers["Backglance-Notes"] = json.dumps(first_few(notes, MOST_NOTES, "sources"))
+    return matches
 
 
 @router.post("/ask")
@@ -86,12 +99,13 @@ async def upload(request: Request, sources: TheSources, name: str) -> Listing:
     folder, listing = None, None
     try:
         (settings.home / UPLOADS).mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder, size = Path(mkdtemp(dir=settings.home / UPLOADS)), 0
+        folder, size = Path(mkdtemp(PARTIAL, dir=settings.home / UPLOADS)), 0
         async with await open_file(folder / name, "wb") as file:
             async for chunk in request.stream():
                 if (size := size + len(chunk)) > settings.upload_limit:
                     raise too_large
                 await file.write(chunk)
+        folder = folder.rename(folder.with_suffix(""))
         listing = await to_thread.run_sync(_add, sources, folder / name)
         return listing
     except ClientDisconnect:
@@ -100,7 +114,7 @@ async def upload(request: Request, sources: TheSources, name: str) -> Listing:
         raise StoreError(f"The upload cannot be kept: {error.strerror}.") from error
     finally:
         if folder and not (listing and listing.location == str(folder / name)):
-            shutil.rmtree(folder)
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _add(sources: OpenSources, path: Path) -> Listing:

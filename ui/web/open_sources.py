@@ -10,7 +10,7 @@ from pathlib import Path
 from cachetools import LRUCache, cached
 
 from backglance.api import Alert, Backglance, SourceInfo, Video
-from backglance.errors import BackglanceError, InputError
+from backglance.errors import BackglanceError, InputError, StoreError
 from backglance.memory.catalog import ORDER_FILE, store_folder
 from backglance.memory.store import Store
 from backglance.memory.tracks.reading import read_tracks
@@ -30,7 +30,7 @@ log = logging.getLogger("backglance")
 WATCHES_AT_ONCE = 2  # Of files and folders; a camera cannot wait its turn.
 OPEN_SOURCES = 8
 LAST_SENDING = 2.0  # Seconds for notifications on the way out. The rest wait for the next start.
-UPLOADS = "uploads"
+UPLOADS, PARTIAL = "uploads", ".partial"
 
 
 class OpenSources:
@@ -74,6 +74,8 @@ class OpenSources:
 
     def start(self) -> None:
         """Go on with what the last server was doing. Opening a large file takes a while."""
+        for folder in self._settings.home.glob(f"{UPLOADS}/*{PARTIAL}"):  # Left by a kill.
+            shutil.rmtree(folder, ignore_errors=True)
         self.outbox.start()
         threading.Thread(target=self._resume_all, daemon=True).start()
 
@@ -219,7 +221,8 @@ class OpenSources:
     def _raise_alarm(self, order: Order, problem: str) -> None:
         log.warning(f"{order.name} is not being watched: {problem}")
         if order.live or self._orders.get(order.id, order).conditions:
-            self.outbox.warn(order.id, order.name, problem)
+            with suppress(StoreError):  # A full disk must not end the retries.
+                self.outbox.warn(order.id, order.name, problem)
 
     def _card(self, id: str) -> SourceInfo | None:
         return next((card for card in self.library.sources() if card.id == id), None)

@@ -73,7 +73,8 @@ class Service:
         if first.get("frame"):
             jpeg = b64decode(first["frame"].partition(",")[2])
             picture = AttachMemory(content=jpeg, name="alert.jpg", mimetype="image/jpeg")
-        if not self._apprise.notify(body, title, body_format="text", attach=picture):
+        tries = [picture, None] if picture else [None]  # A service may reject only the picture.
+        if not any(self._apprise.notify(body, title, body_format="text", attach=p) for p in tries):
             raise Undelivered("it is out of reach, or refused the address")
 
 

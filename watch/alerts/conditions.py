@@ -28,6 +28,7 @@ RULES = {"capable": CAPABLE, "small": SMALL}
 STRIDE = 30.0  # Seconds of a file that are glanced at before their alerts are looked for.
 AGAIN = 2.0  # Seconds within which an alert is the same, in footage that a camera has joined.
 
+OnFired = Callable[[Alert], None]
 OnUnchecked = Callable[[Unchecked], None]
 
 
@@ -36,6 +37,7 @@ def alerts(
     run: WatchRun,
     conditions: Sequence[str],
     since: float | None,
+    on_fired: OnFired,
     on_unchecked: OnUnchecked | None = None,
     bookmark: Bookmark | None = None,
 ) -> Generator[Alert]:
@@ -51,11 +53,14 @@ def alerts(
     since = _start(watched, since)
     known = {(alert.condition, alert.time) for alert in log.read() if alert.end >= since}
 
+    def save() -> None:
+        if source.live:
+            log.save(triggers)
+
     def saving(horizons: Iterator[float]) -> Iterator[float]:
         for horizon in horizons:
             yield horizon
-            if source.live:
-                log.save(triggers)
+            save()
             if run.config.tracks and source.has_picture:  # They trail the glance.
                 horizon = min(horizon, run.memory.mark("tracks").through)
             if bookmark and horizon > (bookmark.through or since):
@@ -70,20 +75,15 @@ def alerts(
             repeated = (alert.condition, alert.time) in known
             if isinstance(source, LiveSource):
                 source.keep(alert.start, alert.end)
-            if bookmark and not repeated:
-                yield alert  # Logged once it is taken, or a crash would lose its notification.
-            if not repeated:
-                log.add(alert)
-            if source.live:
-                log.save(triggers)
-            if not (bookmark or (repeated and source.live)):
-                yield alert
+            if not (repeated and source.live):
+                yield from _given(alert, log, not repeated, bool(bookmark), on_fired, save)
 
 
 def folder_alerts(
     looks: Iterable[tuple[WatchedSource, WatchRun]],
     conditions: Sequence[str],
     since: float,
+    on_fired: OnFired,
     on_unchecked: OnUnchecked | None = None,
     bookmark: Bookmark | None = None,
 ) -> Generator[Alert]:
@@ -119,8 +119,9 @@ def folder_alerts(
                     step = run if end == reach else replace(run, until=end)
                     horizons = _horizons(watched, step, start)
                     found = scan(run, triggers, start, horizons, going_on and end == reach)
-                    fired = _fired(found, log, on_unchecked)
-                    yield from _logged(fired, log, start, not going_on, bool(bookmark))
+                    for alert, is_new in _with_news(_fired(found, log, on_unchecked), log, start):
+                        if is_new or not (going_on or bookmark):
+                            yield from _given(alert, log, is_new, bool(bookmark), on_fired)
                 checked = [(0.0, reach := max([reach, *(end for _, end in checked)]))]
                 if bookmark and not run.stop.is_set():
                     bookmark.files = {p.id: min(reach - p.start, p.duration) for p in parts}
@@ -135,6 +136,7 @@ def standing_alerts(
     watched: WatchedSource,
     looks: Iterable[tuple[WatchedSource, WatchRun]],
     conditions: Sequence[str],
+    on_fired: OnFired,
     on_unchecked: OnUnchecked | None = None,
 ) -> Generator[Alert]:
     """Only new alerts, from where the last standing run ended, in whichever process."""
@@ -150,9 +152,11 @@ def standing_alerts(
         bookmark.files = old.files if old.conditions.keys() >= set(conditions) else {}
         log.set_bookmark(bookmark)
         if live:
-            yield from alerts(*next(iter(looks)), conditions, None, on_unchecked, bookmark)
+            yield from alerts(
+                *next(iter(looks)), conditions, None, on_fired, on_unchecked, bookmark
+            )
         else:
-            yield from folder_alerts(looks, conditions, 0.0, on_unchecked, bookmark)
+            yield from folder_alerts(looks, conditions, 0.0, on_fired, on_unchecked, bookmark)
 
 
 def _checked(parts: Sequence[Part], files: dict[str, float]) -> Iterator[tuple[float, float]]:
@@ -167,18 +171,31 @@ def _holes(checked: Sequence[tuple[float, float]], reach: float) -> list[tuple[f
     return [(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if b - a > SEAM]
 
 
-def _logged(
-    found: Iterable[Alert], log: AlertLog, since: float, repeat: bool, standing: bool
-) -> Iterator[Alert]:
+def _with_news(found: Iterable[Alert], log: AlertLog, since: float) -> Iterator[tuple[Alert, bool]]:
+    """Each alert, and whether it is new."""
     earlier = [alert for alert in log.read() if alert.time >= since]
     for alert in found:
         same = (old for old in earlier if old.condition == alert.condition)
-        if is_new := all(abs(old.time - alert.time) >= AGAIN for old in same):
-            if standing:
-                yield alert  # As in `alerts`.
-            log.add(alert)
-        if (is_new or repeat) and not standing:
-            yield alert
+        yield alert, all(abs(old.time - alert.time) >= AGAIN for old in same)
+
+
+def _given(
+    alert: Alert,
+    log: AlertLog,
+    is_new: bool,
+    standing: bool,
+    on_fired: OnFired,
+    on_logged: Callable[[], None] = lambda: None,
+) -> Iterator[Alert]:
+    """A standing alert is logged once it is taken, so that it is given again after a crash."""
+    on_fired(alert)
+    if standing:
+        yield alert
+    if is_new:
+        log.add(alert)
+    on_logged()
+    if not standing:
+        yield alert
 
 
 def wait_for(

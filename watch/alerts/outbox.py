@@ -7,12 +7,13 @@ import math
 import threading
 import time
 from base64 import b64encode
+from collections import Counter
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Self
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from backglance.errors import InputError
 from backglance.memory.catalog import write_file
@@ -26,6 +27,7 @@ log = logging.getLogger("backglance")
 
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 300.0
 ATTEMPTS, FAREWELL = 6, 60.0  # What a channel is given on the way out, at most.
+STUCK = 3  # Failed tries from which a message no longer holds up later ones.
 
 
 _sending: set[object] = set()
@@ -108,6 +110,7 @@ class _Sender(threading.Thread):
         self._folder.mkdir(exist_ok=True)
         self.wake, self.deadline, self.failure = threading.Event(), math.inf, ""
         self._sent_at: dict[str, float] = {}
+        self._tries: Counter[Path] = Counter()
         self._refused: set[Path] = set()  # They get another try in the next run.
 
     def add(self, source_id: str, subject: str, message: Message) -> None:
@@ -132,25 +135,41 @@ class _Sender(threading.Thread):
         """False if the channel is failing. Another process may be sending the same folder."""
         if not self.waiting():
             return True
-        with suppress(Timeout), FileLock(self._folder / "lock", timeout=1):
-            for topic, paths in self._due(closing).items():
-                try:
-                    _sending.add(self)
-                    self.channel.send([json.loads(path.read_bytes()) for path in paths])
-                except (Undelivered, OSError, ValueError) as error:
-                    self.failure = str(error) if isinstance(error, Undelivered) else "unreadable"
-                    log.warning(f"{self.channel.name} missed a message: {self.failure}.")
-                    if type(error) is Undelivered:
-                        return False
-                    self._refused.update(paths)
-                else:
-                    if self.channel.for_people:
-                        self._sent_at[topic] = time.monotonic()
-                    self.failure = "it refused them" if self._refused else ""
-                    for path in paths:
-                        path.unlink(missing_ok=True)
-                finally:
-                    _sending.discard(self)
+        failing = False
+        # A lock that is held raises Timeout, and one on a full disk another OSError.
+        with suppress(OSError), FileLock(self._folder / "lock", timeout=1):
+            due = list(self._due(closing).values())
+            while due:
+                if self._send(paths := due.pop(0)):
+                    continue
+                self._tries[paths[0]] += 1
+                if failing or self._tries[paths[0]] < STUCK:
+                    return False
+                # The fault may lie with this message, so the least tried of the others gets a turn.
+                failing = True
+                due.sort(key=lambda paths: self._tries[paths[0]])
+            if not failing:
+                self.failure = self.failure if self._refused else ""
+        return not failing
+
+    def _send(self, paths: list[Path]) -> bool:
+        """False if it should be tried again."""
+        _sending.add(self)
+        try:
+            self.channel.send([json.loads(path.read_bytes()) for path in paths])
+        except (Undelivered, OSError, ValueError) as error:
+            self.failure = str(error) if isinstance(error, Undelivered) else "unreadable"
+            log.warning(f"{self.channel.name} missed a message: {self.failure}.")
+            if type(error) is Undelivered:
+                return False
+            self._refused.update(paths)
+        else:
+            self._sent_at[_topic(paths[0])] = time.monotonic()
+            for path in paths:
+                path.unlink(missing_ok=True)
+                self._tries.pop(path, None)
+        finally:
+            _sending.discard(self)
         return True
 
     def _due(self, closing: bool) -> dict[str, list[Path]]:
@@ -160,11 +179,15 @@ class _Sender(threading.Thread):
             return {path.name: [path] for path in waiting}
         due: dict[str, list[Path]] = {}
         for path in () if is_quiet(self._settings.quiet_hours, datetime.now()) else waiting:
-            topic = path.stem.partition("-")[2]
+            topic = _topic(path)
             waited = time.monotonic() - self._sent_at.get(topic, -math.inf)
             if closing or waited >= self._settings.cooldown:
                 due.setdefault(topic, []).append(path)
         return due
+
+
+def _topic(message: Path) -> str:
+    return message.stem.partition("-")[2]
 
 
 def is_quiet(hours: str | None, now: datetime) -> bool:

@@ -1,6 +1,6 @@
 // A search form with its matches, for one source or for all.
 
-import { download, json, LIBRARY } from "./api.js";
+import { download, LIBRARY, request } from "./api.js";
 import { attempt, count, el, onSubmit, showResult } from "./dom.js";
 import { card } from "./moments.js";
 
@@ -11,8 +11,8 @@ export function connect(form, results, scope) {
   const { text, like, picture } = form.elements;
   onSubmit(form, () => {
     const [id, query] = [scope(), { text: text.value, limit }];
-    const find = (signal) => json(id ? `/${id}/search` : "/search", { base: id ? undefined : LIBRARY, query, signal });
-    showResult(results, "Searching", async (signal) => view(await find(signal), !id));
+    const find = (signal) => request(id ? `/${id}/search` : "/search", { base: id ? undefined : LIBRARY, query, signal });
+    showResult(results, "Searching", async (signal) => noted(await find(signal), !id));
   });
   like.onclick = () => picture.click();
   picture.onchange = () => {
@@ -24,8 +24,14 @@ export function connect(form, results, scope) {
 export function searchLike(picture, results, source) {
   showResult(results, "Searching", async (signal) => {
     const options = { base: LIBRARY, method: "POST", query: { limit, ...(source && { source }) }, signal };
-    return view(await json("/search", { ...options, body: await picture }), !source);
+    return noted(await request("/search", { ...options, body: await picture }), !source);
   });
+}
+
+/** The matches, under a line for each source that was not searched in full. */
+async function noted(response, named) {
+  const notes = JSON.parse(response.headers.get("Backglance-Notes") ?? "[]");
+  return [...notes.map((note) => el("p.quiet", {}, note)), view(await response.json(), named)].flat();
 }
 
 function view(matches, named) {
