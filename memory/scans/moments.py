@@ -17,6 +17,7 @@ TARGET_SHARE = 0.3
 FITS = -6.0
 APART = 1.5
 REDUNDANT = 3.0
+MOST_WEIGHED = 10_000  # Of more frames only the best are chosen from: their vectors take RAM.
 
 
 def find_scene(
@@ -97,10 +98,9 @@ def curve(reader: MemoryReader, text: str, span: Span) -> tuple[Places, Vector]:
     for layer, worth in FRAME_WORDS.items():
         table, words = reader.view[layer], np.zeros(len(places), np.float32)
         matched = query.keywords(layer)
-        for place in table.within(span):
-            if matched[place]:
-                during = (times >= table.start[place]) & (times < table.end[place])
-                words[during] = np.maximum(words[during], matched[place])
+        for place in (inside := table.within(span))[matched[inside] > 0]:
+            during = slice(*times.searchsorted([table.start[place], table.end[place]]))
+            words[during] = np.maximum(words[during], matched[place])
         scores += words * worth
     return places, scores
 
@@ -116,7 +116,8 @@ def moments(
         scores += np.max([curve(reader, hint, span)[1] for hint in hints[1:]], axis=0)
     if setting:
         scores += reader.query(setting).logits[places] / 4
-    frames = reader.view["frames"]
+    kept = np.sort(np.argpartition(-scores, min(len(scores), MOST_WEIGHED) - 1)[:MOST_WEIGHED])
+    frames, places, scores = reader.view["frames"], places[kept], scores[kept]
     times, vectors = np.maximum(frames.start[places], span.start), frames.vectors(places)
     chosen: list[float] = []
     while len(chosen) < count and np.isfinite(scores).any():
