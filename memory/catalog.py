@@ -17,7 +17,7 @@ from backglance.settings import Settings
 from backglance.video.identity import stamp_of
 from backglance.video.live.address import address_of
 
-FORMAT = 1
+FORMAT = 2
 CARD_FILE = "card.json"
 ORDER_FILE = "order.json"  # What the web server is to go on doing with the source.
 CARD_COLLECTION = "backglance-cards"

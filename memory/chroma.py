@@ -1,6 +1,8 @@
 """Opening Chroma safely, embedded or as a server."""
 
+import os
 import struct
+import time
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +15,7 @@ import chromadb
 import httpx
 from chromadb.api import ClientAPI
 from chromadb.api.models.Collection import Collection
+from chromadb.api.shared_system_client import SharedSystemClient
 from chromadb.config import Settings
 from chromadb.errors import ChromaError
 from filelock import FileLock
@@ -22,6 +25,7 @@ from backglance.models.detached import detached
 from backglance.settings import http_address
 
 CONNECT_SECONDS, REPLY_SECONDS = 10.0, 45.0
+SYNC = 200  # Changes to a collection after which Chroma moves them from its log to its files.
 
 # An index's header begins: version, an offset, slots, slots in use, bytes in a slot.
 _INDEX_HEADER = struct.Struct("<iQQQQ")
@@ -36,13 +40,20 @@ def embedded(folder: Path) -> Iterator[ClientAPI]:
     """Lock, open, work, close: two processes in one embedded store corrupt it."""
     try:
         with FileLock(folder / "chroma.lock"):
+            wiped = folder / "wiped"
+            since = min(wiped.stat().st_mtime, time.time()) - 2 if wiped.exists() else 0.0
+            # Chroma keeps a client that failed to start, as on a full disk, and trips over it.
+            SharedSystemClient._identifier_to_system.pop(str(folder / "chroma"), None)
             client = chromadb.PersistentClient(folder / "chroma", _quiet())
             try:
                 yield client
             finally:
                 client.close()  # type: ignore[attr-defined]
-                for header in folder.glob("chroma/*/header.bin"):
-                    _wipe_unused_slots(header)
+                for index in os.scandir(folder / "chroma"):
+                    with suppress(FileNotFoundError, NotADirectoryError):
+                        if os.stat(f"{index.path}/data_level0.bin").st_mtime >= since:  # noqa: PTH116
+                            _wipe_unused_slots(Path(index, "header.bin"))
+                wiped.touch()
     except (ChromaError, OSError) as error:
         raise StoreError(f"Cannot use the memory in {folder}: {error}") from error
 
@@ -115,9 +126,16 @@ def server(url: str) -> Iterator[ClientAPI]:
 
 
 def collection(client: ClientAPI, name: str) -> Collection:
-    # Each opening replays the log since the last sync, so sync often.
+    # Each opening replays the log since the last sync, so sync often. Nothing here searches
+    # Chroma's graph of neighbours, so little is spent on it.
     return client.get_or_create_collection(
         name,
-        configuration={"hnsw": {"space": "cosine", "sync_threshold": 200}},
+        configuration={"hnsw": {"space": "cosine", "sync_threshold": SYNC, "ef_construction": 16}},
         embedding_function=None,
     )
+
+
+def settle(records: Collection) -> None:
+    """Sync a full collection: what it left in the log would slow every later write."""
+    if records.count():  # There is no call for it, but deleting what is not there counts too.
+        records.delete([str(number) for number in range(SYNC)])

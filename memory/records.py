@@ -66,6 +66,7 @@ class Watermark(BaseModel):
     ended_at: float | None = None  # The source's stated length when the writer reached its end.
     batch: int = 0
     rewrites: int = 0
+    volume: int = 0  # Which of each layer's collections the next batch goes into.
     gaps: list[Gap] = []
     state: dict[str, Any] = {}
     ahead: list[tuple[float, float]] = []  # Written already, before a late file came in between.

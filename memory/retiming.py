@@ -101,7 +101,7 @@ def _rewound(name: str, mark: Watermark, change: Retiming) -> Watermark:
     if writer == "dialogue" or (mark.through < change.first and not mark.ahead):
         return mark
     if writer == "forest":  # Other episodes are neighbours now.
-        return Watermark(through=change.first - SEAM, batch=mark.batch)
+        return Watermark(through=change.first - SEAM, batch=mark.batch, volume=mark.volume)
     moves = change.heard if writer == "speech" else change.seen
     kept = moves
     if writer == "glance":  # It looks once where a file has moved to: what stood before is gone.

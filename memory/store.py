@@ -4,23 +4,26 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from chromadb.api import ClientAPI
+from chromadb.api.models.Collection import Collection
 from filelock import FileLock, Timeout
 
 from backglance.errors import StoreError
 from backglance.memory import catalog, chroma
-from backglance.memory.catalog import CARD_COLLECTION, CARD_FILE, NO_VECTOR, SourceInfo
-from backglance.memory.records import Entry, Layer, Record, Watermark
+from backglance.memory.catalog import CARD_COLLECTION, CARD_FILE, FORMAT, NO_VECTOR, SourceInfo
+from backglance.memory.records import WRITER_LAYERS, Entry, Layer, Record, Watermark, Writer
 from backglance.settings import Settings
 
 PAGE = 2000
+# Chroma loads a collection's vectors whole to add one. From this many, a writer begins new ones.
+VOLUME = 4000
 
 Row = tuple[Entry, str, int]  # With its writer and its batch.
 
@@ -39,7 +42,7 @@ class Store:
     def __init__(self, settings: Settings, source_id: str) -> None:
         self.source_id, self._settings = source_id, settings
         self.folder = catalog.store_folder(settings, source_id)
-        self._url = settings.chroma_url
+        self._url, self.local = settings.chroma_url, not settings.chroma_url
         self._prefix = f"{source_id}-" if self._url else ""
         self._batches: dict[str, int] = {}  # Where this process left each watermark.
 
@@ -72,7 +75,7 @@ class Store:
 
     def save_card(self, card: SourceInfo) -> None:
         self._make_folder()
-        catalog.save_card(self._settings, card)
+        catalog.save_card(self._settings, card.model_copy(update={"format": FORMAT}))
 
     def revision(self) -> str | None:
         """Changes with every commit, so that readers can skip opening Chroma. None if unknown."""
@@ -85,12 +88,16 @@ class Store:
         return dict(zip(found["ids"], map(Watermark.model_validate_json, documents), strict=True))
 
     def read(
-        self, client: ClientAPI, name: str, layer: Layer, writer: str, after: int, upto: int
-    ) -> Iterator[list[Entry]]:
-        """Pages of the writer's records from the batches in (after, upto]."""
+        self, client: ClientAPI, writer: str, seen: Watermark, mark: Watermark
+    ) -> Iterator[dict[str, list[Entry]]]:
+        """Pages of what a writer stored between two watermarks, by its layers' names."""
         # A filter is what makes Chroma slow, so a first read takes everything.
-        for page in self._pages(client, name, layer, {"batch": {"$gt": after}} if after else None):
-            yield [entry for entry, track, batch in page if track == writer and batch <= upto]
+        only_new = seen.batch and mark.rewrites == seen.rewrites
+        where = {"batch": {"$gt": seen.batch}} if only_new else None
+        for volume in range(seen.volume, mark.volume + 1) if mark != seen else ():
+            for layer, name in _layers(writer).items():
+                for page in self._pages(client, _in_volume(name, volume), layer, where):
+                    yield {name: [e for e, by, n in page if by == writer and n <= mark.batch]}
 
     def rows(self, client: ClientAPI, name: str, layer: Layer, since: float) -> Iterator[list[Row]]:
         """Pages of all writers' records that are known from a time on."""
@@ -128,18 +135,12 @@ class Store:
 
     def _pages(self, client: ClientAPI, name: str, layer: Layer, where: Any) -> Iterator[list[Row]]:
         records = chroma.collection(client, self._prefix + name)
+        fields: Any = ["documents", "metadatas", "embeddings"]
         for offset in range(0, records.count(), PAGE):
-            page: Any = records.get(
-                where=where,
-                limit=PAGE,
-                offset=offset,
-                include=["documents", "metadatas", "embeddings"],
-            )
+            page: Any = records.get(where=where, limit=PAGE, offset=offset, include=fields)
             if not page["ids"]:
                 return
-            rows = zip(
-                page["ids"], page["documents"], page["metadatas"], page["embeddings"], strict=True
-            )
+            rows = zip(page["ids"], *(page[field] for field in fields), strict=True)
             yield [
                 (
                     Entry(_record(id_, layer, text, metadata), np.asarray(vector, np.float32)),
@@ -156,17 +157,23 @@ class Store:
         mark: Watermark,
         entries: Mapping[str, Sequence[Entry]],
         batch: int,
-    ) -> str:
-        """Store the records, then the mark that makes them count. Returns the new revision."""
+    ) -> Watermark:
+        """Store the records, then the mark that makes them count. Returns that mark as stored."""
         self._check_alone(client, writer)
-        revision = uuid.uuid4().hex
-        self.write_file("revision", revision)
+        self.write_file("revision", uuid.uuid4().hex)
         for name, group in entries.items():
-            self.put(client, name, [(entry, writer, batch) for entry in group])
+            self.put(client, _in_volume(name, mark.volume), [(one, writer, batch) for one in group])
+        if any(one.count() >= VOLUME for one in self._volume(client, entries, mark)):
+            for one in self._volume(client, _layers(writer).values(), mark):
+                chroma.settle(one)
+            mark = mark.model_copy(update={"volume": mark.volume + 1})
         marks = chroma.collection(client, self._prefix + "marks")
         marks.upsert(writer, NO_VECTOR, documents=mark.model_dump_json())
         self._batches[writer] = mark.batch
-        return revision
+        return mark
+
+    def _volume(self, client: ClientAPI, names: Iterable[str], mark: Watermark) -> list[Collection]:
+        return [chroma.collection(client, self._prefix + _in_volume(n, mark.volume)) for n in names]
 
     def _check_alone(self, client: ClientAPI, writer: str) -> None:
         """A lock holds within one home, and a server can have writers from several."""
@@ -174,11 +181,12 @@ class Store:
         if shared and self.marks(client).get(writer, Watermark()).batch != self._batches[writer]:
             raise StoreError("Another machine is writing this source's memory. Let it finish.")
 
-    def drop_unmarked(self, client: ClientAPI, name: str, writer: str, batch: int) -> None:
+    def drop_unmarked(self, client: ClientAPI, writer: str, mark: Watermark) -> None:
         """Remove what a writer stored just before it died."""
-        where: Any = {"$and": [{"batch": {"$gt": batch}}, {"track": writer}]}
-        chroma.collection(client, self._prefix + name).delete(where=where)
-        self._batches[writer] = batch
+        where: Any = {"$and": [{"batch": {"$gt": mark.batch}}, {"track": writer}]}
+        for records in self._volume(client, _layers(writer).values(), mark):
+            records.delete(where=where)
+        self._batches[writer] = mark.batch
 
     def lock(self, writer: str) -> FileLock:
         """Held by the one process that acts as this writer."""
@@ -235,6 +243,16 @@ class Store:
             "track": writer,  # The key's name in stores that exist.
             "batch": batch,
         }
+
+
+def _layers(writer: str) -> dict[Layer, str]:
+    """A writer's layers, by names that end in its own key."""
+    kind, dash, key = writer.partition("-")
+    return {layer: layer + dash + key for layer in WRITER_LAYERS[cast(Writer, kind)]}
+
+
+def _in_volume(name: str, volume: int) -> str:
+    return f"{name}-{volume}" if volume else name
 
 
 def _record(id_: str, layer: Layer, text: str | None, metadata: Mapping[str, Any]) -> Record:

@@ -1,13 +1,14 @@
 """Memory as it stood at one stream time. All reading goes through a view, so none sees later."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from backglance.memory.index import FACTS, Index
+from backglance.memory.index import FACTS, Index, Kind
 from backglance.memory.records import WRITER_LAYERS, Entry, Layer, Record, Span, Vector, Writer
 from backglance.memory.words import terms
 from backglance.memory.zones import Zone
@@ -15,7 +16,6 @@ from backglance.video.source import Gap
 
 # A picture, or the text on it, stands until the next one replaces it.
 STANDING: tuple[Layer, ...] = ("frames", "screen_text")
-_EMPTY = Index()
 
 Places = NDArray[np.intp]
 Written = Mapping[Writer, float]  # How far writers had got. What they add later stays out.
@@ -32,13 +32,12 @@ def _reach(layer: Layer, facts: NDArray[np.void], written: Written) -> float | N
 class Table:
     """One layer's records in time order, addressed by place. `unsaved` ones come last."""
 
-    def __init__(
-        self, layer: Layer, index: Index, span: Span, written: Written, unsaved: Sequence[Entry]
-    ) -> None:
-        self._index, self._unsaved = index, unsaved
-        facts, self._vectors = index.arrays()
-        since, at = span.start, span.end
-        rows = np.flatnonzero(facts["known_at"] <= np.minimum(at, _reach(layer, facts, written)))
+    def __init__(self, view: "View", layer: Layer) -> None:
+        self._index, self._name = view.index, view.names.get(layer, "")
+        self._unsaved = [entry for entry in view.unsaved if entry.record.layer == layer]
+        facts, since, at = self._index.facts(self._name), view.since, view.at
+        reach = np.minimum(at, _reach(layer, facts, view.written))
+        rows = np.flatnonzero(facts["known_at"] <= reach)
         starts = facts["start"][rows]
         if (starts[1:] < starts[:-1]).any():
             rows = rows[np.argsort(starts, kind="stable")]
@@ -46,10 +45,10 @@ class Table:
             standing = np.searchsorted(facts["start"][rows], since, "right") - 1
             begun = np.searchsorted(facts["start"][rows], since)
             rows = rows[max(standing, 0) if layer in STANDING else begun :]
-        extra = np.array([(r.start, r.end, r.known_at, not r.text) for r, _ in unsaved], FACTS)
+        extra = [(r.start, r.end, r.known_at, not r.text, 0) for r, _ in self._unsaved]
 
         def column(name: str) -> NDArray[Any]:
-            return np.concatenate([facts[name][rows], extra[name]])
+            return np.concatenate([facts[name][rows], np.array(extra, FACTS)[name]])
 
         self._rows = rows
         self.start: NDArray[np.float64] = np.maximum(column("start"), since)
@@ -67,7 +66,7 @@ class Table:
         if place >= len(self._rows):
             return self._unsaved[place - len(self._rows)].record
         span = {"start": float(self.start[place]), "end": float(self.end[place])}
-        return self._index.record(int(self._rows[place])).model_copy(update=span)
+        return self._index.record(self._name, int(self._rows[place])).model_copy(update=span)
 
     def __iter__(self) -> Iterator[Record]:
         return (self[place] for place in range(len(self)))
@@ -80,58 +79,62 @@ class Table:
 
     def within(self, span: Span) -> Places:
         """Places of the records that overlap the span, or begin in it."""
-        began = self.start >= span.start
-        return np.flatnonzero((self.start <= span.end) & (began | (self.end > span.start)))
+        reached, to_come = self._bounds
+        first, last = reached.searchsorted(span.start), to_come.searchsorted(span.end, "right")
+        start, end = self.start[first:last], self.end[first:last]
+        inside = (start <= span.end) & ((start >= span.start) | (end > span.start))
+        return first + np.flatnonzero(inside)
+
+    @cached_property
+    def _bounds(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """By place: the latest time up to it, and the earliest start from it on."""
+        latest = np.maximum.accumulate(np.maximum(self.start, self.end))
+        return latest, np.minimum.accumulate(self.start[::-1])[::-1].copy()
 
     def starting(self, start: float, end: float = np.inf) -> Places:
         return np.flatnonzero((self.start >= start) & (self.start < end))
 
     def vectors(self, places: Places | Sequence[int]) -> Vector:
         """Vectors of stored records."""
-        return self._vectors[self._rows[np.asarray(places, np.intp)]]
+        return self._index.vectors(self._name, self._rows[np.asarray(places, np.intp)])
 
     def similarity(self, query: Vector) -> Vector:
-        # Row by row, unlike a matrix product, so that later rows cannot change the rounding.
-        stored = np.vecdot(self._vectors, query)[self._rows] if len(self._rows) else []
+        stored = self._index.vectors(self._name, self._rows, query)
         return np.append(stored, [vector @ query for _, vector in self._unsaved]).astype(np.float32)
 
     def holding(self, term: str) -> NDArray[np.bool_]:
-        stored = np.isin(self._rows, self._index.rows_holding(term))
+        stored = self._with("term", term)
         return np.append(stored, [term in terms(r.text) for r, _ in self._unsaved]).astype(bool)
 
     def named(self, record_id: str) -> Places:
-        return np.flatnonzero(np.isin(self._rows, self._index.rows_named(record_id)))
+        return np.flatnonzero(self._with("id", record_id))
 
     def above(self, child_id: str) -> Places:
-        return np.flatnonzero(np.isin(self._rows, self._index.rows_above(child_id)))
+        return np.flatnonzero(self._with("child", child_id))
+
+    def _with(self, kind: Kind, key: str) -> NDArray[np.bool_]:
+        return np.isin(self._rows, self._index.rows(self._name, kind, key))
 
 
+@dataclass(eq=False)
 class View:
-    def __init__(
-        self,
-        indexes: Mapping[Layer, Index],
-        at: float,
-        since: float = 0.0,
-        gaps: Sequence[Gap] = (),
-        unsaved: Sequence[Entry] = (),
-        written: Written | None = None,
-        zones: Callable[[], list[Zone]] = list,
-    ) -> None:
-        self.at, self.since, self.written = at, since, written or {}
-        self._indexes, self._gaps, self._unsaved = indexes, gaps, unsaved
-        self._tables: dict[Layer, Table] = {}
-        self._zones = zones
+    index: Index
+    names: Mapping[Layer, str]  # Each layer's in the index.
+    at: float
+    since: float = 0.0
+    gaps: Sequence[Gap] = ()
+    unsaved: Sequence[Entry] = ()
+    written: Written = field(default_factory=dict)
+    load_zones: Callable[[], list[Zone]] = list
+    _tables: dict[Layer, Table] = field(default_factory=dict, init=False)
 
     @cached_property
     def zones(self) -> list[Zone]:
-        return self._zones()
+        return self.load_zones()
 
     def __getitem__(self, layer: Layer) -> Table:
         if layer not in self._tables:
-            unsaved = [entry for entry in self._unsaved if entry.record.layer == layer]
-            self._tables[layer] = Table(
-                layer, self._indexes[layer], self.span, self.written, unsaved
-            )
+            self._tables[layer] = Table(self, layer)
         return self._tables[layer]
 
     @property
@@ -140,14 +143,13 @@ class View:
 
     def including(self, unsaved: Sequence[Entry], gaps: Sequence[Gap] = ()) -> "View":
         """This view, with records and gaps that were worked out for it and are not stored."""
-        gaps, unsaved = [*self._gaps, *gaps], [*self._unsaved, *unsaved]
-        return View(self._indexes, self.at, self.since, gaps, unsaved, self.written, self._zones)
+        return replace(self, gaps=[*self.gaps, *gaps], unsaved=[*self.unsaved, *unsaved])
 
     def without(self, layers: Sequence[Layer]) -> "View":
         """This view, with those layers empty."""
-        indexes = {**self._indexes, **dict.fromkeys(layers, _EMPTY)}
-        unsaved = [entry for entry in self._unsaved if entry.record.layer not in layers]
-        view = View(indexes, self.at, self.since, self._gaps, unsaved, self.written, self._zones)
+        names = {layer: name for layer, name in self.names.items() if layer not in layers}
+        unsaved = [entry for entry in self.unsaved if entry.record.layer not in layers]
+        view = replace(self, names=names, unsaved=unsaved)
         view._tables = {name: table for name, table in self._tables.items() if name not in layers}
         return view
 
@@ -166,7 +168,7 @@ class View:
         """The parts of the span that were not watched at all."""
         return [
             Gap(max(gap.start, span.start), min(gap.end, span.end), gap.reason)
-            for gap in self._gaps
+            for gap in self.gaps
             if gap.start < span.end and gap.end > span.start
         ]
 

@@ -70,14 +70,13 @@ def measure(path, method, profile):
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     peak *= 1 if sys.platform == "darwin" else 1024
     files = [file for file in home.rglob("*") if file.is_file()]
-    ours = video._watched.memory.index_bytes
     return {
         "model_calls": report.usage.model_calls,
         "watch_seconds": report.usage.seconds,
         "largest_prompt_tokens": prompts[0][0],
         "its_images": prompts[0][1],
-        "peak_ram_less_indexes_mb": (peak - ours) / MB,
-        "vector_indexes_mb": ours / MB,
+        "peak_ram_mb": peak / MB,
+        "index_file_mb": sum(f.stat().st_size for f in files if f.suffix == ".db") / MB,
         "chroma_vector_files_mb": sum(f.stat().st_size for f in files if f.suffix == ".bin") / MB,
         "disk_mb": sum(file.stat().st_size for file in files) / MB,
         "warm_search_seconds": statistics.median(searches[1:]),

@@ -8,11 +8,12 @@ from pathlib import Path
 import pytest
 
 from backglance.errors import StoreError
+from backglance.memory import store
 from backglance.memory.memory import Memory
 from backglance.memory.records import Watermark
 from backglance.memory.store import Store
 from backglance.settings import load_settings
-from support.stories import entries, library, note, spans, story, view_of
+from support.stories import entries, library, note, spans, stored, story, view_of
 
 FORMAT_1 = Path(__file__).with_name("format-1.tar.xz")
 
@@ -21,7 +22,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_a_store_of_format_1_still_opens(tmp_path):
+def test_a_store_of_format_1_still_opens(tmp_path, monkeypatch):
     """It holds twelve seconds of squares, red and then green, with a sentence at 3 s."""
     with tarfile.open(FORMAT_1) as archive:
         archive.extractall(tmp_path / "home", filter="data")
@@ -32,11 +33,22 @@ def test_a_store_of_format_1_still_opens(tmp_path):
     assert view_of(video)["episodes"][1].text == "A green square."
     assert [(m.kind, m.start) for m in video.search("tone4", limit=1)] == [("speech", 3)]
 
+    # Its collections become first volumes, and the format rises before anything else is written.
+    monkeypatch.setattr(store, "VOLUME", 1)
+    before, memory = stored(video), video._watched.memory
+    with memory.writing("speech"):
+        assert memory.store.card().format == 2
+        for time in (20, 21):
+            memory.commit("speech", entries([note("speech", time)]), memory.mark("speech"))
+    next(memory.store.folder.glob("index-*")).unlink()
+    after = stored(video)
+    assert before.items() < after.items() and len(after) == len(before) + 2
+
 
 @pytest.mark.parametrize(
     ("card", "settings", "message"),
     [
-        ({"format": 2}, {}, "format 2.*Upgrade"),
+        ({"format": 3}, {}, "format 3.*Upgrade"),
         ({}, {"text_embedder": "other/model"}, "not other/model.*BACKGLANCE_TEXT_EMBEDDER"),
         ({}, {"image_embedder": "other/model"}, "BACKGLANCE_IMAGE_EMBEDDER"),
     ],

@@ -115,7 +115,7 @@ def entries(records):
 
 
 def view_over(records, at, since=0.0, gaps=()):
-    indexes = {layer: Index() for layer in LAYERS}
+    index = Index()
     for entry in entries(records):
-        indexes[entry.record.layer].add([entry])
-    return View(indexes, at, since, gaps)
+        index.add({entry.record.layer: [entry]})
+    return View(index, {layer: layer for layer in LAYERS}, at, since, gaps)

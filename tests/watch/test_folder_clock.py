@@ -73,6 +73,7 @@ def test_a_meeting_and_its_sound_file_count_once():
 
 
 def test_a_late_file_takes_its_place_and_only_it_is_watched(monkeypatch):
+    monkeypatch.setattr("backglance.memory.store.VOLUME", 8)
     clip(0, "door", "red", each=12.5)
     gone = clip(40, "door", "blue", "yellow", each=12, sound=sentences(24, (1, 2)))
     first = library().watch("cam")
@@ -95,7 +96,8 @@ def test_a_late_file_takes_its_place_and_only_it_is_watched(monkeypatch):
     assert spans(first.transcript()) == spans(video.transcript())  # It was open all the while.
 
 
-def test_the_forest_and_a_conversation_outlast_a_late_file():
+def test_the_forest_and_a_conversation_outlast_a_late_file(monkeypatch):
+    monkeypatch.setattr("backglance.memory.store.VOLUME", 4)
     clip(20, "door", "red", "green", "blue", "yellow", "red", "green", each=12)
     library().watch("cam").ask("What colour is the square?", thread="one")
     clip(0, "door", "blue", each=12)
