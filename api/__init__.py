@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from backglance.api.export import FORMATS
 from backglance.api.results import Activity, Answers, Digest, Match, Report, SourceAnswer
@@ -18,7 +18,6 @@ from backglance.graph.choices import letter, match
 from backglance.graph.nodes.observe import validate_text
 from backglance.graph.presets import open_registry
 from backglance.graph.results import Answer, Citation, Step
-from backglance.graph.wiring import Graph, build_graph
 from backglance.memory.catalog import SourceInfo, cards
 from backglance.memory.recap import Chapter, Event
 from backglance.memory.slides import Slide
@@ -34,6 +33,9 @@ from backglance.video.source import Cue
 from backglance.watch.alerts.scan import Alert, Unchecked
 from backglance.watch.registry import OnlyCopy
 from backglance.watch.run import Progress, Stopped
+
+if TYPE_CHECKING:
+    from backglance.graph.wiring import Graph
 
 __all__ = [
     "Activity",
@@ -93,7 +95,9 @@ class Backglance:
         return self._registry.setup.profile
 
     @cached_property
-    def graph(self) -> Graph:
+    def graph(self) -> "Graph":
+        from backglance.graph.wiring import build_graph  # Only a question pays for LangGraph.
+
         return build_graph(self._registry)
 
     def open(self, source: str | Path, subtitles: Sequence[Cue] | None = None) -> "Video":

@@ -8,9 +8,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol
-
-from langsmith import tracing_context
+from typing import TYPE_CHECKING, Any, Protocol
 
 from backglance.api.results import Match, Report
 from backglance.api.search import Search
@@ -20,7 +18,6 @@ from backglance.graph.nodes.observe import validate_text
 from backglance.graph.presets import GLANCE_LAYERS
 from backglance.graph.results import Answer, Step
 from backglance.graph.state import Question
-from backglance.graph.wiring import Graph
 from backglance.memory.evidence import Evidence
 from backglance.memory.reader import MemoryReader
 from backglance.memory.recap import Chapter, recap
@@ -62,6 +59,9 @@ from backglance.watch.run import Progress, Stopped, WatchRun
 from backglance.watch.source import WatchedSource
 from backglance.watch.watcher import gaps, view_at
 
+if TYPE_CHECKING:
+    from backglance.graph.wiring import Graph
+
 log = logging.getLogger("backglance")
 
 MOST_NOTES = 3
@@ -79,7 +79,7 @@ class Library(Protocol):
     def profile(self) -> Profile: ...
 
     @property
-    def graph(self) -> Graph: ...
+    def graph(self) -> "Graph": ...
 
 
 class Video:
@@ -156,6 +156,8 @@ class Video:
         are one conversation. `quick` does not wait for the model's observations. Without
         `wait`, the answer comes from the speech and whatever else is in memory by now. On a live
         source "tell me when" waits for it to happen; `stop` ends that with `Stopped`."""
+        from langsmith import tracing_context
+
         if isinstance(options, str):
             raise InputError("Give the options as a list.")
         asked: Question = {

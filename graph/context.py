@@ -22,7 +22,6 @@ from backglance.memory.records import Span
 from backglance.models.usage import metered
 from backglance.prompts import render
 from backglance.tools.base import Found
-from backglance.tools.kit import toolkit
 from backglance.video.images import Image
 from backglance.watch.registry import SourceRegistry
 from backglance.watch.run import WatchRun
@@ -85,6 +84,8 @@ class NodeContext:
         return found
 
     def invoke(self, name: str, arguments: dict[str, Any]) -> tuple[str, Found]:
+        from backglance.tools.kit import toolkit  # With LangChain, which a search does without.
+
         (tool,) = toolkit(self.reader, [name])
         message = tool.invoke({"type": "tool_call", "id": "", "name": name, "args": arguments})
         self.scanned += message.artifact.scanned

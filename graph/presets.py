@@ -9,7 +9,7 @@ from backglance.errors import InputError
 from backglance.memory.records import Layer
 from backglance.models.bundle import Models
 from backglance.settings import Profile, Settings
-from backglance.tools.kit import FUNCTIONS
+from backglance.tools import NAMES as TOOLS
 from backglance.watch.config import WatchConfig
 from backglance.watch.registry import SourceRegistry
 from backglance.watch.setup import WatchSetup
@@ -66,7 +66,7 @@ def _methods(profile: Profile) -> dict[str, Method]:
             planner=True,
             persistent=True,
             refine="when_broad" if capable else "never",
-            tools=tuple(FUNCTIONS),
+            tools=TOOLS,
             dialogue=True,
             frame_size=1024 if capable else 512,
             least_frame_size=448,

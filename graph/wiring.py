@@ -29,7 +29,7 @@ from backglance.graph.nodes.wait import wait
 from backglance.graph.policy import Policy
 from backglance.graph.refine.agent import Refiner
 from backglance.graph.refine.subgraph import build_refine
-from backglance.graph.small import SMALL
+from backglance.graph.small.policy import SMALL
 from backglance.graph.state import Question, State
 from backglance.watch.registry import SourceRegistry
 

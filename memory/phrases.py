@@ -3,6 +3,7 @@
 import re
 from itertools import pairwise
 
+from backglance.memory.english import textblob_en
 from backglance.memory.words import terms
 
 DOERS = ("he", "she", "they", "it", "we", "you", "i", "who")
@@ -34,9 +35,7 @@ def noun_phrases(text: str, excluded: str = "") -> list[str]:
 
 def tagged(text: str) -> list[tuple[str, str]]:
     """Each word with its part of speech. The tagger knows only a word's commonest one."""
-    from textblob.en import tag  # Slow to import. Its lexicon needs no download.
-
-    tags = list(tag(text))
+    tags = list(textblob_en().tag(text))
     words, parts = [word for word, _ in tags], [part for _, part in tags]
     for n in range(1, len(words)):
         if words[n - 1] in DOERS and parts[n].startswith("NN") and words[n - 2] not in BEING:

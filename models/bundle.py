@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from backglance.models.detector import Detector
 from backglance.models.embedders import ImageEmbedder, TextEmbedder
+from backglance.models.identity import Identity, identify
 from backglance.models.ocr import TextReader
 from backglance.models.reranker import Reranker
 from backglance.models.runtime import use_device
@@ -32,7 +33,14 @@ class Models:
     def chat(self) -> "Chat":
         from backglance.models.chat import open_chat
 
-        return self._once("chat", lambda: open_chat(self._settings))
+        return self._once("chat", lambda: open_chat(self._settings, self.identity))
+
+    @property
+    def identity(self) -> Identity:
+        """Of the chat model, without opening it."""
+        if "chat" in self._made:
+            return self.chat.identity
+        return self._once("identity", lambda: identify(self._settings))
 
     @property
     def image_embedder(self) -> ImageEmbedder:

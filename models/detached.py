@@ -1,12 +1,17 @@
-"""Work that nobody has to wait for."""
+"""Work on other threads, which keeps the context of its caller, and so its usage meters."""
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+
+class Pool(ThreadPoolExecutor):
+    def submit(self, work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        return super().submit(copy_context().run, work, *args, **kwargs)
 
 
 def detached(work: Callable[[], T]) -> Future[T]:

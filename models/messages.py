@@ -1,18 +1,26 @@
-"""Messages of text and images, in the form that OpenAI-compatible servers take."""
+"""Messages of text and images, in the form that OpenAI-compatible servers take.
+
+LangChain is imported with the first message, since a search may never write one.
+"""
+
+from __future__ import annotations
 
 import base64
 import io
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import PIL.Image
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from backglance.video.images import Image, to_jpeg
 
+if TYPE_CHECKING:
+    from langchain_core.messages import BaseMessage, HumanMessage
+
 Part = str | Image
 Block = dict[str, Any]
+PIXELS_PER_TOKEN = 32 * 32
 END_OF_THOUGHT = "</think>"
 # What a server wants back with a tool call, such as a thought's signature, travels in the call's
 # id after this mark: the id is the one field that every holder of a conversation keeps.
@@ -21,6 +29,8 @@ ECHO = "#echo="
 
 def user(*parts: Part) -> HumanMessage:
     """A user's message with the parts in the order given."""
+    from langchain_core.messages import HumanMessage
+
     return HumanMessage([to_block(part) for part in parts])
 
 
@@ -52,9 +62,9 @@ def open_image(block: Block) -> PIL.Image.Image:
 def with_note(messages: Sequence[BaseMessage], *notes: str) -> list[BaseMessage]:
     """Add a last word from the user, keeping the turns alternating as some templates demand."""
     *earlier, last = messages
-    if isinstance(last, HumanMessage):
+    if last.type == "human":
         added = [to_block(f"\n\n{note}") for note in notes]
-        return [*earlier, HumanMessage([*blocks_of(last), *added])]
+        return [*earlier, last.model_copy(update={"content": [*blocks_of(last), *added]})]
     return [*messages, user(*notes)]
 
 
@@ -66,6 +76,8 @@ def tools_in_words(
     messages: Sequence[BaseMessage], tools: Sequence[Mapping[str, Any]]
 ) -> list[BaseMessage]:
     """The tools, their calls and their results as plain turns, for a model that knows no others."""
+    from langchain_core.messages import AIMessage, HumanMessage
+
     turns: list[BaseMessage] = []
     if tools:
         listing = "\n".join(json.dumps(tool["function"]) for tool in tools)
@@ -89,6 +101,8 @@ def tools_in_words(
 
 def resendable(message: BaseMessage) -> BaseMessage:
     """Empty the arguments of unparseable tool calls: servers refuse a history that holds them."""
+    from langchain_core.messages import AIMessage
+
     if not (isinstance(message, AIMessage) and message.invalid_tool_calls):
         return message
     emptied: list[dict[str, Any]] = [

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from backglance.models.boxes import area, centre, clear_of_edges
 from backglance.models.detector import Detection
@@ -90,6 +89,8 @@ def assign(costs: Sequence[Sequence[float]]) -> dict[int, int]:
     """The cheapest links that cost under 1, from row to column."""
     if not len(costs):
         return {}
+    from scipy.optimize import linear_sum_assignment  # Slow to import.
+
     capped = np.minimum(costs, 1.0)
     return {
         int(r): int(c)

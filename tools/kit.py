@@ -2,40 +2,22 @@
 
 from collections.abc import Callable, Iterable
 from functools import cache, partial
+from importlib import import_module
 from typing import cast
 
 from langchain_core.tools import BaseTool, StructuredTool, create_schema_from_function
 from pydantic import BaseModel
 
 from backglance.memory.reader import MemoryReader
+from backglance.tools import NAMES
 from backglance.tools.base import Result
-from backglance.tools.detect import detect
-from backglance.tools.list_occurrences import list_occurrences
-from backglance.tools.read_text import read_text
-from backglance.tools.repetitions import repetitions
-from backglance.tools.replay import replay
-from backglance.tools.scan import scan
-from backglance.tools.search_memory import search_memory
-from backglance.tools.track import track
-from backglance.tools.transcript import transcript
-from backglance.tools.zoom import zoom
 
-_FUNCTIONS: list[Callable[..., Result]] = [
-    search_memory,
-    replay,
-    zoom,
-    read_text,
-    detect,
-    track,
-    transcript,
-    list_occurrences,
-    repetitions,
-    scan,
-]
-FUNCTIONS = {function.__name__: function for function in _FUNCTIONS}
+FUNCTIONS: dict[str, Callable[..., Result]] = {
+    name: getattr(import_module(f"backglance.tools.{name}"), name) for name in NAMES
+}
 
 
-def toolkit(reader: MemoryReader, names: Iterable[str] = tuple(FUNCTIONS)) -> list[BaseTool]:
+def toolkit(reader: MemoryReader, names: Iterable[str] = NAMES) -> list[BaseTool]:
     """Each gives a text for the model, and what it found as the message's artifact."""
     return [
         StructuredTool(

@@ -6,7 +6,6 @@ from functools import partial
 from itertools import islice
 from typing import Annotated
 
-from langchain_core.runnables.config import ContextThreadPoolExecutor
 from langchain_core.tools import InjectedToolArg
 
 from backglance.errors import ModelError, ModelUnavailableError
@@ -16,6 +15,7 @@ from backglance.memory.records import Span
 from backglance.memory.words import first_few
 from backglance.models.chat import user
 from backglance.models.chat.fitting import losses
+from backglance.models.detached import Pool
 from backglance.prompts import compose, quoted, spans
 from backglance.prompts.questions import ScanReport
 from backglance.tools.base import Found, OptionalSeconds, Result, Scanned
@@ -39,7 +39,7 @@ def scan(
     asked = reader.span(start, end)
     upcoming = _windows(reader, asked, pictures)
     windows = list(islice(upcoming, MOST_WINDOWS))
-    with ContextThreadPoolExecutor(reader.models.chat.concurrency) as pool:
+    with Pool(reader.models.chat.concurrency) as pool:
         reports = list(pool.map(partial(_examine, reader, sought, detail), windows))
 
     found, remarks, rest = Found(), [], next(upcoming, None)

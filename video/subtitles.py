@@ -8,7 +8,6 @@ from functools import lru_cache
 from pathlib import Path
 
 import av
-import chardet
 import pysubs2
 from av.stream import Disposition
 from av.subtitles.subtitle import AssSubtitle
@@ -93,6 +92,8 @@ def _from_file(path: Path) -> Iterator[pysubs2.SSAEvent]:
 
 
 def _decoded(data: bytes) -> str:
+    import chardet  # Slow to import, and most files are UTF-8.
+
     era = chardet.EncodingEra.MODERN_WEB
     found = chardet.detect(
         data, encoding_era=era, max_bytes=MAX_SUBTITLE_BYTES, prefer_superset=True

@@ -8,10 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from filelock import Timeout
-from langchain_core.runnables.config import ContextThreadPoolExecutor
 
 from backglance.errors import ModelError
 from backglance.memory.records import Writer
+from backglance.models.detached import Pool
 from backglance.video.live.sources import LiveSource
 from backglance.watch.glance.pictures import glance
 from backglance.watch.glance.speech import hear
@@ -51,7 +51,7 @@ def following(run: WatchRun, quick: bool) -> Generator[float]:
         "forest": noting and config.forest,
     }
     writers = [writer for writer, on in wanted.items() if on]
-    with ContextThreadPoolExecutor(len(writers) + 1) as pool:
+    with Pool(len(writers) + 1) as pool:
         recorder = pool.submit(watch.record)
         writing = [pool.submit(watch.write, writer) for writer in writers]
         try:

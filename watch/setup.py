@@ -32,13 +32,16 @@ class WatchSetup:
 
     @cached_property
     def profile(self) -> Profile:
-        return self.settings.profile or ("small" if self.models.chat.small else "capable")
+        if self.settings.profile:
+            return self.settings.profile
+        small = self.models.identity.small
+        return "small" if (self.models.chat.small if small is None else small) else "capable"
 
     @property
     def known_profile(self) -> Profile | None:
         """None while the model's server cannot be reached."""
         with suppress(ModelUnavailableError):
-            return self.profile if self.models.chat.name else None
+            return self.profile if self.models.identity.name else None
         return None
 
     @cached_property
@@ -64,7 +67,7 @@ class WatchSetup:
 
     @property
     def _notes_key(self) -> str:
-        return _digest(f"({self.models.chat.name!r}, {self.profile!r}, {self.config.key})")
+        return _digest(f"({self.models.identity.name!r}, {self.profile!r}, {self.config.key})")
 
     def speech_key(self, source: Source) -> str:
         """Speech is heard afresh when its settings, or a file's subtitles, change."""

@@ -184,7 +184,7 @@ class WatchedSource:
         if old and old.clock != self.clock:
             return old
         observers = old.observers if old else []
-        if self.has_model and (model := self.setup.models.chat.name) not in observers:
+        if self.has_model and (model := self.setup.models.identity.name) not in observers:
             if observers:
                 log.info(f"Observing {source.name} afresh with {model}. Earlier notes are kept.")
             observers = [*observers, model]

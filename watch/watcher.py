@@ -7,11 +7,9 @@ from collections.abc import Callable
 from concurrent.futures import wait
 from dataclasses import replace
 
-from langchain_core.runnables.config import ContextThreadPoolExecutor
-
 from backglance.memory.records import Record, Span, Writer
 from backglance.memory.view import View, Written
-from backglance.models.detached import detached
+from backglance.models.detached import Pool, detached
 from backglance.video.clock import clock
 from backglance.video.source import Gap, Source
 from backglance.watch.glance.pictures import glance, merged
@@ -69,7 +67,7 @@ def watch(run: WatchRun, retry: bool = True) -> None:
     noted, over = threading.Event(), threading.Event()
     helper = _until(over, run)
     merging = detached(lambda: _merge_behind(helper, noted, over))
-    with ContextThreadPoolExecutor(1) as pool:
+    with Pool(1) as pool:
         try:
             glancing = pool.submit(glance_at, helper)
             while wait([glancing], POLL).not_done:

@@ -20,8 +20,8 @@ from backglance.graph.state import Finding, State, ToolCall, Turn, calls_spent, 
 from backglance.memory.evidence import KINDS, Evidence, dedupe, frame
 from backglance.memory.records import Layer
 from backglance.models.chat import user
-from backglance.models.chat.fitting import BYTES_PER_TOKEN, PIXELS_PER_TOKEN, Loss, losses, weigh
-from backglance.models.messages import ECHO, with_note
+from backglance.models.chat.fitting import BYTES_PER_TOKEN, Loss, losses, weigh
+from backglance.models.messages import ECHO, PIXELS_PER_TOKEN, with_note
 from backglance.prompts import compose, render
 from backglance.prompts.questions import Verdict
 from backglance.tools.kit import toolkit

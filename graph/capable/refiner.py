@@ -6,7 +6,7 @@ from backglance.graph.refine.agent import RefineState, Round, candidates, chosen
 from backglance.graph.refine.outline import Branch
 from backglance.graph.state import contract_of
 from backglance.models.chat import user
-from backglance.models.chat.fitting import PIXELS_PER_TOKEN
+from backglance.models.messages import PIXELS_PER_TOKEN
 from backglance.prompts import render
 from backglance.prompts.questions import Decision, Inspection, Update
 

@@ -9,13 +9,12 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import solve
-from scipy.sparse import csr_array, hstack
 
 from backglance.graph.small.vectors import kept_vectors
+from backglance.memory.english import textblob_en
 from backglance.models.embedders import TextEmbedder
 
 RIDGE = 0.2
@@ -45,8 +44,7 @@ def read_kind(embedder: TextEmbedder, question: str, among: Collection[str] = ()
 
 def is_english(question: str) -> bool:
     """Each word votes, by the examples that hold it or else by an English dictionary."""
-    from textblob.en import lexicon  # Slow to import. It needs no download.
-
+    lexicon = textblob_en().lexicon
     english, foreign = _word_counts()
     votes = 0.0
     for word in words_of(_plain(question)):
@@ -68,7 +66,7 @@ class _Classifier:
         wording, meaning = self._wording(texts), kept_vectors(embedder, texts)
         alike = (wording @ wording.T).toarray() + meaning @ meaning.T
         wanted = np.equal.outer(kinds, self._kinds).astype(float)
-        weights = solve(alike + RIDGE * np.eye(len(texts)), wanted, assume_a="pos")
+        weights = np.linalg.solve(alike + RIDGE * np.eye(len(texts)), wanted)
         self._by_wording, self._by_meaning = wording.T @ weights, meaning.T @ weights
 
     def scores(self, question: str) -> dict[str, float]:
@@ -77,11 +75,15 @@ class _Classifier:
         scores += self._embedder.texts(texts) @ self._by_meaning
         return dict(zip(self._kinds, scores[0].tolist(), strict=True))
 
-    def _wording(self, texts: tuple[str, ...]) -> csr_array:
+    def _wording(self, texts: tuple[str, ...]) -> Any:
+        from scipy.sparse import hstack  # Slow to import.
+
         parts = [self._matrix(one, texts) * weight**0.5 for one, weight in WEIGHTS.items()]
         return hstack(parts, format="csr")
 
-    def _matrix(self, features: Features, texts: tuple[str, ...]) -> csr_array:
+    def _matrix(self, features: Features, texts: tuple[str, ...]) -> Any:
+        from scipy.sparse import csr_array
+
         known = self._columns[features]
         rows = [sorted(known[one] for one in features(text) if one in known) for text in texts]
         values = [len(row) ** -0.5 for row in rows for _ in row]

@@ -12,6 +12,7 @@ import numpy as np
 
 from backglance.graph.small.kinds import words_of
 from backglance.graph.small.vectors import kept_vectors
+from backglance.memory.english import textblob_en
 from backglance.memory.words import FUNCTION_WORDS
 from backglance.models.bundle import Models
 from backglance.models.embedders import Vectors
@@ -80,8 +81,7 @@ def _candidates(models: Models, question: str) -> list[str]:
 
 @lru_cache(maxsize=1)
 def _vocabulary(models: Models) -> tuple[list[str], Vectors]:
-    from textblob.en import lexicon
-
+    lexicon = textblob_en().lexicon
     known = (w for w in models.image_embedder.words() if w.islower() and w not in FUNCTION_WORDS)
     words = [word for word in known if lexicon.get(word, "").startswith(("NN", "VB", "JJ"))]
     return words[:VOCABULARY], kept_vectors(models.text_embedder, words[:VOCABULARY])

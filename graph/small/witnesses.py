@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from backglance.graph.context import NodeContext
+from backglance.memory.english import textblob_en
 from backglance.memory.evidence import Evidence
 from backglance.memory.records import Span
 from backglance.memory.scans.occurrences import role_to_person
@@ -17,7 +18,7 @@ from backglance.memory.tracks.matching import Sought, matching, read_sought
 from backglance.memory.tracks.reading import read_tracks, untracked
 from backglance.memory.view import View
 from backglance.models.bundle import Models
-from backglance.models.chat import user
+from backglance.models.messages import user
 from backglance.prompts import render
 from backglance.video.images import Image
 
@@ -81,8 +82,7 @@ def presence(context: NodeContext, thing: str, span: Span, prior: float = 0.0) -
 
 def _is_beyond_sight(models: Models, thing: str) -> bool:
     """No scan could have seen a hurry or a misspelt word, so none can rule it out."""
-    from textblob.en import lexicon
-
+    lexicon = textblob_en().lexicon
     forms = ((word, word.removesuffix("s"), word.title()) for word in re.findall(r"[a-z]+", thing))
     if not all(any(form in lexicon for form in word) for word in forms):
         return True

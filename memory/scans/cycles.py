@@ -4,7 +4,6 @@ from itertools import pairwise
 
 import cv2
 import numpy as np
-from scipy.signal import detrend, find_peaks
 
 from backglance.memory.reader import MemoryReader
 from backglance.memory.records import Span
@@ -17,6 +16,8 @@ RHYTHM = 0.45  # The autocorrelation at which a movement counts as repeating.
 
 def cycles(reader: MemoryReader, span: Span) -> list[Span]:
     """One span for each cycle of the picture's main movement; none if it has no rhythm."""
+    from scipy.signal import detrend, find_peaks  # Slow to import.
+
     times = np.arange(span.start, span.end, 1 / RATE).round(3).tolist()
     frames = reader.source.frames_at(times, 96)
     if not frames:

@@ -1,6 +1,5 @@
 """The vision-language model, on a server or embedded: four ways to ask it something."""
 
-import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TypeVar
@@ -14,29 +13,16 @@ from backglance.models.chat import replies
 from backglance.models.chat.caller import Call, Caller
 from backglance.models.chat.replies import Odds
 from backglance.models.embedded.model import BATCH, EmbeddedModel
+from backglance.models.identity import Identity, identify, named
 from backglance.models.messages import Part, user
-from backglance.settings import EMBEDDED_MODEL, Settings
+from backglance.settings import Settings
 
-__all__ = ["Chat", "Odds", "Part", "billions_in", "open_chat", "user"]
+__all__ = ["Chat", "Odds", "Part", "open_chat", "user"]
 
 T = TypeVar("T", bound=BaseModel)
 
-# "8B" or "500M", but not the active size in "30B-A3B", the "4bit" of a quantised model,
-# or a context length of "1M".
-SIZE = re.compile(r"(?<![a-z\d.])e?(?:(\d+)x)?(\d+(?:\.\d+)?b|\d{2,}m)(?![a-z\d])")
-SMALL_FAMILIES = ("smolvlm", "moondream")
 ASSUMED_CONTEXT = 32768
 TOOL_TRIALS = ("Call the search_memory tool to look for a red van.", "Search the video for a dog.")
-
-
-def billions_in(name: str) -> float | None:
-    """The model's parameters, if its name shows them."""
-    name = name.lower()
-    sizes = [
-        int(experts or 1) * float(size[:-1]) / (1000 if size[-1] == "m" else 1)
-        for experts, size in SIZE.findall(name)
-    ]
-    return max(sizes, default=2 if any(family in name for family in SMALL_FAMILIES) else None)
 
 
 @tool
@@ -53,14 +39,14 @@ class Chat(Caller):
     """
 
     @cached_property
-    def billions(self) -> float | None:
-        return billions_in(self.name)
+    def identity(self) -> Identity:
+        return named(self.name)
 
     @property
     def small(self) -> bool:
-        """Under 4B parameters it is, and from 8B it is not. Any other must show that it can act."""
-        if self.billions is not None and not 4 <= self.billions < 8:
-            return self.billions < 4
+        """One whose size does not tell must show that it can act."""
+        if self.identity.small is not None:
+            return self.identity.small
         if self.dialect.known.calls_tools is None:
             tries = (self.call_tools([user(task)], [search_memory]) for task in TOOL_TRIALS)
             self.dialect.learn(calls_tools=any(reply.tool_calls for reply in tries))
@@ -129,32 +115,29 @@ class Chat(Caller):
             self.model.forget_frames()
 
 
-def open_chat(settings: Settings) -> Chat:
+def open_chat(settings: Settings, identity: Identity | None = None) -> Chat:
     """The model on `settings.base_url`, or else the embedded one, which loads at its first call."""
+    name, _, server, context = identity = identity or identify(settings)
     folder = settings.home / "models"
-    if not settings.base_url:
-        name = settings.model or EMBEDDED_MODEL
+    if not server:
         model = EmbeddedModel(source=name, adapter=settings.adapter)
         # A question takes the reserved place, and interrupts the batch that is running.
         width = min(BATCH, settings.concurrency)
         return Chat(model, name, model.context_length(), width, reserve=1, folder=folder)
 
-    from backglance.models.chat.server import Server
+    from backglance.models.chat.server import chat_model
 
-    server = Server(settings.base_url, settings)
-    served = server.choose(settings.model)
     chat = Chat(
-        server.chat_model(served.id),
-        served.id,
-        served.length or ASSUMED_CONTEXT,
+        chat_model(server, name),
+        name,
+        context or ASSUMED_CONTEXT,
         settings.concurrency,
         where=server.where,
         probe=server.models,
         timeout=settings.timeout,
         secrets=server.secrets,
-        may_truncate=not served.length,
+        may_truncate=not context,
         folder=folder,
     )
-    counted = served.parameters and round(served.parameters / 1e9)  # "4B" may be 3.9.
-    chat.billions = billions_in(f"{served.id} {served.root or ''}") if counted is None else counted
+    chat.identity = identity
     return chat

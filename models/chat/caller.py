@@ -35,6 +35,7 @@ from backglance.models.chat.replies import (
 from backglance.models.chat.truncation import TruncatedError, TruncationCheck
 from backglance.models.detached import detached
 from backglance.models.messages import images_in, resendable, user, with_note
+from backglance.models.server import describe, status_of
 from backglance.models.usage import count_call
 
 T = TypeVar("T")
@@ -239,7 +240,7 @@ class Caller:
     def _give_way(self, call: Call, request: Request, error: Exception) -> None:
         """Try again without a feature, if the refusal names one."""
         feature = request.blamed(faults.body_of(error))
-        if feature and faults.status_of(error) in (400, 403, 404, 422):
+        if feature and status_of(error) in (400, 403, 404, 422):
             call.without.add(feature)
             raise _RetryError from None
 
@@ -267,7 +268,7 @@ class Caller:
         self, call: Call, fault: Fault, error: Exception, messages: Sequence[BaseMessage]
     ) -> Exception:
         """Learn from an error, and return what to raise: a retry, or the final error."""
-        cause, text = faults.describe(error, self._secrets), faults.body_of(error)
+        cause, text = describe(error, self._secrets), faults.body_of(error)
         reason = f"A call to {self.name} ({self.where}) failed: {cause}."
         call.failures[fault] += 1
         tries, wait = call.failures[fault], 0.0
@@ -305,7 +306,7 @@ class Caller:
             return _RetryError()
         call.failures[Fault.BAD_REPLY] += 1
         if call.failures[Fault.BAD_REPLY] > RETRIES[Fault.BAD_REPLY]:
-            cause = faults.describe(error, self._secrets)
+            cause = describe(error, self._secrets)
             return ModelError(f"{self.name} ({self.where}) kept giving {cause}.")
         call.advice = error.advice
         if isinstance(error, ShapelessReplyError):

@@ -10,8 +10,9 @@ from typing import Any, NoReturn
 
 from langchain_core.exceptions import ContextOverflowError
 
-from backglance.errors import ModelUnavailableError, one_line
+from backglance.errors import ModelUnavailableError
 from backglance.models.chat.truncation import TruncatedError
+from backglance.models.server import status_of
 
 log = logging.getLogger("backglance")
 
@@ -60,11 +61,6 @@ class GarbledReplyError(Exception):
         self.body, self.status_code = body, code if isinstance(code, int) else None
 
 
-def status_of(error: Exception) -> int:
-    """The HTTP status, or 0 if there was none."""
-    return getattr(error, "status_code", None) or 0
-
-
 def body_of(error: Exception) -> str:
     return str(getattr(error, "body", None) or error)
 
@@ -91,19 +87,6 @@ def classify(error: Exception) -> Fault | None:
     if status == 429:
         return Fault.UNUSABLE if NO_CREDIT.search(text) else Fault.RATE_LIMIT
     return Fault.BUSY if status in (0, 408, 409) or status >= 500 else Fault.REFUSED
-
-
-def describe(error: Exception, secrets: tuple[str, ...]) -> str:
-    line = one_line(_message(getattr(error, "body", None) or error), secrets)
-    return f"HTTP {status_of(error)}: {line}" if status_of(error) else line
-
-
-def _message(body: Any) -> str:
-    """The server's own words, however they are wrapped."""
-    match body:
-        case {"metadata": {"raw": inner}} | [inner, *_] | {"error": inner} | {"message": inner}:
-            return _message(inner)
-    return str(body)
 
 
 def retry_after(error: Exception) -> float:

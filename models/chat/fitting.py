@@ -13,6 +13,7 @@ import PIL.ImageOps
 from langchain_core.messages import BaseMessage
 
 from backglance.models.messages import (
+    PIXELS_PER_TOKEN,
     Block,
     blocks_of,
     images_in,
@@ -22,7 +23,6 @@ from backglance.models.messages import (
     with_note,
 )
 
-PIXELS_PER_TOKEN = 32 * 32
 BYTES_PER_TOKEN = 3
 LEAST_IMAGE_TOKENS = 32
 LARGEST_GRID = 2048

@@ -15,8 +15,9 @@ from langgraph.graph import START, StateGraph
 from pydantic import BaseModel
 
 from backglance.errors import InputError, ModelUnavailableError
-from backglance.models.chat import Chat, billions_in, open_chat, user
+from backglance.models.chat import Chat, open_chat, user
 from backglance.models.chat.gate import Gate
+from backglance.models.identity import billions_in
 from backglance.models.usage import Usage, metered
 from backglance.settings import load_settings
 from support.server import FakeServer, Odds, Status, ToolCall

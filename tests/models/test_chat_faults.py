@@ -354,7 +354,7 @@ def test_a_request_that_never_fits_fails_within_a_bound():
 
 
 def test_a_frozen_server_is_noticed_long_before_the_timeout(monkeypatch):
-    monkeypatch.setattr("backglance.models.chat.server.CONNECT_SECONDS", 1)
+    monkeypatch.setattr("backglance.models.server.CONNECT_SECONDS", 1)
     with FakeServer(lambda request: Hang()) as server:
         chat = server.chat(timeout=12)
         server.shutdown()  # The port still accepts, and nothing answers.

@@ -5,13 +5,14 @@ import math
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
 from backglance.errors import ModelError
 from backglance.memory.records import Span
 from backglance.memory.view import View
-from backglance.models.chat import Odds, user
+from backglance.models.messages import user
 from backglance.prompts import compose
 from backglance.video.clock import clock
 from backglance.video.images import square_crop, with_boxes
@@ -22,6 +23,9 @@ from backglance.watch.alerts.track_events import track_cues
 from backglance.watch.alerts.trigger import Trigger
 from backglance.watch.notes.taker import workers
 from backglance.watch.run import WatchRun
+
+if TYPE_CHECKING:
+    from backglance.models.chat import Odds
 
 LEAD = 5.0  # Seconds before the confirming frame that belong to an alert.
 APART = 30.0  # Seconds between two files' recordings that no occurrence outlasts.
@@ -190,7 +194,7 @@ def _unchecked(triggers: Sequence[Trigger], span: Span, reason: str) -> Unchecke
     return Unchecked(conditions=conditions, start=span.start, end=span.end, reason=reason)
 
 
-def confirm(run: WatchRun, trigger: Trigger, cue: Candidate) -> Odds:
+def confirm(run: WatchRun, trigger: Trigger, cue: Candidate) -> "Odds":
     """The model's odds that the condition holds, and that it does not, at the cue's frame."""
     source, size = run.source, run.config.frame_size if trigger.rules.earlier else 512
     # Whole seconds, so that the next check resends the same pictures to the server's cache.

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from backglance.models.chat.fitting import PIXELS_PER_TOKEN
+from backglance.models.messages import PIXELS_PER_TOKEN
 from backglance.watch.config import WatchConfig
 from backglance.watch.notes.schedule import FRAME_PIXELS, WINDOW, WINDOW_FRAMES
 from backglance.watch.notes.summaries import WINDOW_KEYFRAMES

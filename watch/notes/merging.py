@@ -4,7 +4,7 @@ from backglance.errors import ModelError, ModelUnavailableError
 from backglance.memory import forest
 from backglance.memory.records import Entry, Record, Watermark, record_id
 from backglance.memory.words import shorten
-from backglance.models.chat import user
+from backglance.models.messages import user
 from backglance.prompts import render
 from backglance.watch.notes.summaries import TOKENS_A_WORD
 from backglance.watch.run import Batcher, WatchRun

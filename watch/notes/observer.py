@@ -9,7 +9,7 @@ from backglance.memory.novelty import HISTORY, NO_CHANGE, is_change, salience
 from backglance.memory.records import Record, record_id
 from backglance.memory.snapshot import note_line
 from backglance.memory.words import FUNCTION_WORDS, terms
-from backglance.models.chat import user
+from backglance.models.messages import user
 from backglance.prompts import compose, render
 from backglance.prompts.notes import Observation, WindowObservation
 from backglance.video.images import Image, shrink_area

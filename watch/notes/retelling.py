@@ -5,7 +5,7 @@ import logging
 from backglance.errors import ModelError
 from backglance.memory.topics import Topic
 from backglance.memory.view import View
-from backglance.models.chat import user
+from backglance.models.messages import user
 from backglance.prompts import render
 from backglance.prompts.talk_notes import TalkNotes
 from backglance.video.clock import clock

@@ -12,7 +12,7 @@ from backglance.memory.recent import evenly, reservoir
 from backglance.memory.records import Record, Span, record_id
 from backglance.memory.view import View
 from backglance.memory.words import overlap, shorten
-from backglance.models.chat import user
+from backglance.models.messages import user
 from backglance.prompts import compose
 from backglance.prompts.notes import EpisodeSummary
 from backglance.video.images import shrink_area

@@ -12,13 +12,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import groupby, islice
 
-from langchain_core.runnables.config import ContextThreadPoolExecutor
-
 from backglance.memory.novelty import HISTORY
 from backglance.memory.records import Entry, Record, Span, Watermark
 from backglance.memory.segmenters import Cutter, Point
 from backglance.memory.snapshot import snapshot
 from backglance.memory.view import View
+from backglance.models.detached import Pool
 from backglance.watch.notes.features import DETECTORS, Features
 from backglance.watch.notes.observer import observe, weighed
 from backglance.watch.notes.schedule import CHAIN, LAG, WINDOW, Moment, Schedule
@@ -42,12 +41,12 @@ def take_notes(run: WatchRun, horizon: float, ended: bool) -> None:
 
 
 @contextmanager
-def workers(run: WatchRun, chain: int = 1) -> Iterator[ContextThreadPoolExecutor]:
+def workers(run: WatchRun, chain: int = 1) -> Iterator[Pool]:
     """A few more than the model takes at once, so that frames are decoded while it works.
 
     Where calls come in chains, all but one of each chain's workers are waiting.
     """
-    pool = ContextThreadPoolExecutor(run.models.chat.concurrency * chain * 5 // 4)
+    pool = Pool(run.models.chat.concurrency * chain * 5 // 4)
     try:
         yield pool
     finally:
@@ -55,9 +54,7 @@ def workers(run: WatchRun, chain: int = 1) -> Iterator[ContextThreadPoolExecutor
 
 
 class NoteTaker:
-    def __init__(
-        self, run: WatchRun, horizon: float, pool: ContextThreadPoolExecutor, batcher: Batcher
-    ) -> None:
+    def __init__(self, run: WatchRun, horizon: float, pool: Pool, batcher: Batcher) -> None:
         self._run, self._horizon, self._pool, self._batcher = run, horizon, pool, batcher
         self._folded = run.memory.mark("notes").through
         stored, seen = run.memory.view(self._folded), run.memory.view(horizon)
