@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from backglance.errors import InputError
+from backglance.errors import InputError, require
 
 Row = dict[str, Any]
 T = TypeVar("T")
@@ -49,7 +49,10 @@ def read_rows(path: Path) -> dict[str, Any]:
     suffix = path.suffix.lower()
     with blaming(path):
         if suffix == ".parquet":
-            rows = _parquet_rows(path)
+            require("parquet", "pyarrow")
+            from pyarrow import parquet
+
+            rows = parquet.read_table(path).to_pylist()
         elif suffix == ".csv":
             rows = list(csv.DictReader(io.StringIO(path.read_text("utf-8-sig"))))
             rows = [row for row in rows if any(str(cell or "").strip() for cell in row.values())]
@@ -60,16 +63,6 @@ def read_rows(path: Path) -> dict[str, Any]:
     if rows is None:
         return _json_lines(path, text)
     return {f"{path}, row {number}": row for number, row in enumerate(rows, 1)}
-
-
-def _parquet_rows(path: Path) -> Any:
-    try:
-        from pyarrow import parquet
-    except ImportError:
-        raise InputError(
-            f"Reading {path} needs pyarrow: pip install 'backglance[parquet]'"
-        ) from None
-    return parquet.read_table(path).to_pylist()
 
 
 def _json_lines(path: Path, text: str) -> dict[str, Any]:

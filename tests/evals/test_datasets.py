@@ -1,7 +1,10 @@
+import sys
+
 import pytest
 
 from backglance.errors import InputError
 from backglance.evals.datasets import DATASETS, ovo
+from backglance.evals.files import read_rows
 from backglance.evals.report import score_report
 from backglance.evals.run import select
 from support import benchmarks
@@ -138,3 +141,9 @@ def test_a_limit_draws_whole_videos_and_grows_without_redrawing(tmp_path):
     assert select(samples, limit=20)[:6] == few
     with pytest.raises(InputError, match="There is: attribute"):
         select(samples, only=["colour"])
+
+
+def test_a_parquet_file_names_the_extra_that_it_needs(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(InputError, match=r"\[parquet\]"):
+        read_rows(write(tmp_path / "test.parquet", ""))
