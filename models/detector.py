@@ -1,21 +1,23 @@
 """Objects found by free-text name."""
 
+import math
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import logit
 
 from backglance.models.boxes import area, share_inside
 from backglance.models.embedders import ImageEmbedder
-from backglance.models.runtime import Lazy, dtype, infer, load_model, pretrained
-from backglance.models.sparse_owl import detect_patches, encode_prompts
+from backglance.models.owl import Owl
+from backglance.models.runtime import Lazy, dtype, infer, load_model, pretrained, read_config
 from backglance.video.difference import Mask
 from backglance.video.images import Box, Image, crop, letterbox, shrink
 from backglance.video.motion import region
 
+OWLS = "owlvit", "owlv2"
 # The families score on different scales.
 OWL_THRESHOLD, FAINT = 0.1, 0.05
 GROUNDING_THRESHOLD = 0.3
@@ -41,7 +43,7 @@ class Detector:
         self._embedder = image_embedder
         self._model = Lazy(self._load)
         self._processor = Lazy(lambda: pretrained("AutoProcessor", name))
-        self._queries: dict[tuple[str, ...], Any] = {}
+        self._owl = Lazy(lambda: Owl(name))
         self._lock = threading.Lock()  # Tokenizers are not thread-safe.
 
     def detect(self, image: Image, names: Sequence[str]) -> list[Detection]:
@@ -50,14 +52,13 @@ class Detector:
         if not names:
             return []
         image = shrink(image, LONGEST_SIDE)
-        config = self._model().config
-        if _is_owl(config):
+        if self._family in OWLS:
             prompts = [_prompt(name) for name in names]
             found = [
                 Detection(names[label], box, score)
                 for label, box, score in self._run(image, prompts, OWL_THRESHOLD)
             ]
-        elif _is_zero_shot(config):
+        elif _is_zero_shot(config := self._model().config):
             # These label a box with words cut from the prompt, so each name is asked alone.
             found = [
                 Detection(name, box, score)
@@ -75,28 +76,18 @@ class Detector:
 
     def likeliest(self, image: Image, name: str) -> tuple[Box, float]:
         """Where the thing would be if it is there, and by how many logits that is a detection."""
-        config = self._model().config
-        if not _is_owl(config):  # The others rank nothing below their thresholds.
+        if self._family not in OWLS:  # The others rank nothing below their thresholds.
             found = self.detect(image, [name])
             return (found[0].box, 1.0) if found else ((0.0, 0.0, 1.0, 1.0), -1.0)
         rows = self._run(shrink(image, LONGEST_SIDE), [_prompt(name)], 0.0)
         _, box, score = max(rows, key=lambda row: row[2])
-        return box, float(logit(max(score, 0.002)) - logit(OWL_THRESHOLD))
+        return box, _logit(max(score, 0.002)) - _logit(OWL_THRESHOLD)
 
     def detect_where(self, image: Image, names: Sequence[str], where: Mask) -> list[Detection]:
         """The same for what the mask touches, weak ones too. OWL-ViT looks only there."""
-        model = self._model()
-        if model.config.model_type != "owlvit":
+        if self._family != "owlvit":
             return [one for one in self.detect(image, names) if region(where, one.box).any()]
-        processor, key = self._processor(), tuple(names)
-
-        def look() -> list[tuple[int, Box, float]]:
-            if key not in self._queries:
-                self._queries[key] = encode_prompts(model, processor, list(map(_prompt, names)))
-            return detect_patches(model, processor, self._queries[key], image, where, FAINT)
-
-        with self._lock:
-            rows = infer(model, look)
+        rows = self._owl().detect(image, list(map(_prompt, names)), FAINT, where)
         found = [Detection(names[label], box, score) for label, box, score in rows if area(box) > 0]
         return distinct(found, share_of_best=0.0)
 
@@ -104,6 +95,10 @@ class Detector:
         self, image: Image, prompts: list[str] | None, threshold: float
     ) -> list[tuple[Any, Box, float]]:
         """The model's label, box and score for all that pass the threshold."""
+        if prompts and self._family == "owlvit":
+            return [
+                row for row in self._owl().detect(image, prompts, threshold) if area(row[1]) > 0
+            ]
         model, processor = self._model(), self._processor()
         import torch
 
@@ -147,10 +142,14 @@ class Detector:
         fits = as_named > np.maximum(as_labelled - 1, MATCH_LOGIT)
         return [Detection(name, candidates[i].box, candidates[i].score) for i in fits.nonzero()[0]]
 
+    @cached_property
+    def _family(self) -> str:
+        return str(read_config(self.name).get("model_type"))
+
     def _load(self) -> Any:
         config = pretrained("AutoConfig", self.name)
         kind = "ZeroShotObjectDetection" if _is_zero_shot(config) else "ObjectDetection"
-        precision = dtype() if _is_owl(config) else "float32"
+        precision = dtype() if self._family in OWLS else "float32"
         return load_model(f"AutoModelFor{kind}", self.name, dtype=precision)
 
 
@@ -185,8 +184,8 @@ def _plain(label: Any) -> Any:
     return label if isinstance(label, str) else int(label)
 
 
-def _is_owl(config: Any) -> bool:
-    return config.model_type in ("owlvit", "owlv2")
+def _logit(chance: float) -> float:
+    return math.log(chance / (1 - chance + 1e-9))
 
 
 def _is_zero_shot(config: Any) -> bool:

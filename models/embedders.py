@@ -1,54 +1,58 @@
 """Pictures and sentences as unit vectors."""
 
+import string
 import threading
 from collections.abc import Sequence
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 from cachetools import LRUCache
 from numpy.typing import NDArray
+from tokenizers import Encoding, Tokenizer
 
 from backglance.errors import InputError
-from backglance.models.runtime import Lazy, infer, load_model, pretrained
+from backglance.models.networks import Network, as_inputs, load_tokenizer
+from backglance.models.runtime import Lazy, read_config
 from backglance.video.images import Image, resize
-
-if TYPE_CHECKING:
-    import torch
 
 Vectors = NDArray[np.float32]  # One row of length 1 for each input.
 
-IMAGE_BATCH = 4
-TEXT_BATCH = 32
+TEXT_BATCH = 16
 CACHED_TEXTS = 1024
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 
 class _Embedder:
     """The half that both embedders have: texts, in batches, behind a cache."""
 
-    _model: Lazy[Any]
+    _tokenizer: Lazy[Tokenizer]
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self._tokenizer = Lazy(lambda: pretrained("AutoTokenizer", name))
         self._cache: LRUCache[str, Vectors] = LRUCache(CACHED_TEXTS)
-        self._text_lock = threading.Lock()  # Neither the cache nor a tokenizer is thread-safe.
+        self._cache_lock = threading.Lock()
 
     def texts(self, texts: Sequence[str]) -> Vectors:
         if not texts:
             return _no_vectors()
-        with self._text_lock:
+        with self._cache_lock:
             known = {text: self._cache[text] for text in texts if text in self._cache}
-            # Texts of like length share a batch, so that little of it is padding.
-            new = sorted(dict.fromkeys(text for text in texts if text not in known), key=len)
-            for start in range(0, len(new), TEXT_BATCH):
-                batch = new[start : start + TEXT_BATCH]
-                vectors = infer(self._model(), partial(self._encode, batch))
-                known.update(zip(batch, vectors, strict=True))
+            tokens = {text: self._tokens(text) for text in texts if text not in known}
+            # Only texts of one length share a batch, so that none needs padding.
+            by_length = sorted(tokens, key=lambda text: len(tokens[text]))
+            for _, (*alike,) in groupby(by_length, key=lambda text: len(tokens[text])):
+                for start in range(0, len(alike), TEXT_BATCH):
+                    batch = alike[start : start + TEXT_BATCH]
+                    vectors = self._encode([tokens[text] for text in batch])
+                    known.update(zip(batch, vectors, strict=True))
             self._cache.update(known)
         return np.stack([known[text] for text in texts])
 
-    def _encode(self, texts: list[str]) -> Vectors:
+    def _tokens(self, text: str) -> Encoding:
+        return self._tokenizer().encode(text)
+
+    def _encode(self, texts: list[Encoding]) -> Vectors:
         raise NotImplementedError
 
 
@@ -57,51 +61,53 @@ class ImageEmbedder(_Embedder):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._model = Lazy(self._load)
+        self._pictures, self._texts = Network(name, "SiglipPictures"), Network(name, "SiglipTexts")
+        self._tokenizer = Lazy(self._load_tokenizer)
 
     def images(self, images: Sequence[Image]) -> Vectors:
         if not len(images):
             return _no_vectors()
-        batches = (images[i : i + IMAGE_BATCH] for i in range(0, len(images), IMAGE_BATCH))
-        return np.concatenate([infer(self._model(), partial(self._see, one)) for one in batches])
-
-    def _see(self, images: Sequence[Image]) -> Vectors:
-        import torch
-
-        model = self._model()
-        side = model.config.vision_config.image_size
-        squares = np.stack([resize(image, side, side) for image in images])
-        pixels = torch.from_numpy(squares).to(model.device).permute(0, 3, 1, 2) / 127.5 - 1
-        return _unit_rows(model.vision_model(pixels.to(model.dtype)).pooler_output)
+        side = self._sizes[0]
+        return np.concatenate([self._pictures(pixels=resize(one, side, side))[0] for one in images])
 
     def logits(self, cosines: NDArray[np.floating]) -> NDArray[np.float32]:
         """The log-odds that a picture and a text match, by the model's own scale and bias."""
-        model = self._model()
-        scale, bias = infer(model, lambda: (model.logit_scale.item(), model.logit_bias.item()))
-        return np.asarray(np.asarray(cosines) * np.exp(scale) + bias, dtype=np.float32)
+        scale, bias = self._calibration
+        return np.asarray(np.asarray(cosines) * scale + bias, dtype=np.float32)
 
     def words(self) -> list[str]:
         """The whole words of its vocabulary, the commonest first."""
         pieces = sorted(self._tokenizer().get_vocab().items(), key=lambda piece: piece[1])
         return [piece[1:] for piece, _ in pieces if piece[0] == "▁" and piece[1:].isalpha()]
 
-    def _encode(self, texts: list[str]) -> Vectors:
-        model = self._model()
-        # As in training: lower case, padded to the full length, and the padding not masked.
-        tokens = self._tokenizer()(
-            [text.lower() for text in texts],
-            padding="max_length",
-            max_length=model.config.text_config.max_position_embeddings,
-            truncation=True,
-            return_tensors="pt",
-        )
-        return _unit_rows(model.text_model(tokens.input_ids.to(model.device)).pooler_output)
+    def _tokens(self, text: str) -> Encoding:
+        return super()._tokens(text.lower().translate(_NO_PUNCTUATION))  # As in training.
 
-    def _load(self) -> Any:
-        model = load_model("AutoModel", self.name)
-        if model.config.model_type != "siglip":
+    def _encode(self, texts: list[Encoding]) -> Vectors:
+        vectors, scale, bias = self._texts(ids=as_inputs(texts)["ids"])
+        self._calibration = scale.item(), bias.item()
+        return vectors
+
+    @cached_property
+    def _calibration(self) -> tuple[float, float]:
+        self._encode([self._tokens("")])
+        return self._calibration
+
+    @cached_property
+    def _sizes(self) -> tuple[int, int]:
+        """A picture's side and a text's length. A config leaves out what is usual."""
+        config = read_config(self.name)
+        if config.get("model_type") != "siglip":
             raise InputError(f"Image embedder {self.name!r} is not a fixed-size SigLIP model.")
-        return model
+        side = config["vision_config"].get("image_size", 224)
+        return side, config["text_config"].get("max_position_embeddings", 64)
+
+    def _load_tokenizer(self) -> Tokenizer:
+        """As in training, a text is padded to the full length, and the padding is not masked."""
+        length = self._sizes[1]
+        return load_tokenizer(
+            self.name, length, read_config(self.name, "tokenizer_config.json")["pad_token"]
+        )
 
 
 class TextEmbedder(_Embedder):
@@ -109,22 +115,11 @@ class TextEmbedder(_Embedder):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        # As stored, the weights stay on disk, and most are words that will never come up.
-        self._model = Lazy(lambda: load_model("AutoModel", name, dtype="float32"))
+        self._network = Network(name, "Sentences")
+        self._tokenizer = Lazy(lambda: load_tokenizer(name, 256))
 
-    def _encode(self, texts: list[str]) -> Vectors:
-        model = self._model()
-        tokens = self._tokenizer()(
-            texts, padding=True, truncation=True, max_length=256, return_tensors="pt"
-        ).to(model.device)
-        states = model(**tokens).last_hidden_state.float()
-        return _unit_rows(states.mul(tokens.attention_mask[..., None]).sum(dim=1))
-
-
-def _unit_rows(rows: "torch.Tensor") -> Vectors:
-    import torch
-
-    return torch.nn.functional.normalize(rows.float(), dim=1).cpu().numpy()
+    def _encode(self, texts: list[Encoding]) -> Vectors:
+        return self._network(**as_inputs(texts))[0]
 
 
 def _no_vectors() -> Vectors:

@@ -1,8 +1,10 @@
 """What all embedded models share: where they run, where their files come from, how they load."""
 
 import hashlib
+import json
 import logging
 import shutil
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -26,7 +28,6 @@ log = logging.getLogger("backglance")
 LOAD_LOCK = threading.RLock()
 LEAST_FREE = 3 * 10**9  # Bytes of a GPU that the perception models need, with room to work.
 
-_WEIGHTS = "model.safetensors"
 _SUPPORT_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 _WEIGHT_FORMATS = ["model*.safetensors", "pytorch_model*.bin"]  # The first that a model has.
 _OTHER_EXPORTS = ["*/*", "*.fp16*", "*.fp32*"]
@@ -57,6 +58,12 @@ def use_device(name: str) -> None:
     """Where this process loads models from now on."""
     global _wanted
     _wanted = name
+
+
+def on_cpu() -> bool:
+    """Importing torch takes seconds, so it is asked only where a GPU may be."""
+    maybe = sys.platform == "darwin" or any(map(shutil.which, ["nvidia-smi", "rocm-smi"]))
+    return _wanted == "cpu" or (_wanted == "auto" and not maybe) or device().type == "cpu"
 
 
 def device() -> "torch.device":
@@ -153,23 +160,32 @@ def fetch(name: str) -> str:
     return cached or _download(name)
 
 
+def read_config(name: str, file: str = "config.json") -> dict[str, Any]:
+    try:
+        config: dict[str, Any] = json.loads((Path(fetch(name)) / file).read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"Model {name!r} cannot be loaded: {first_line(error)}") from error
+    return config
+
+
 def pretrained(kind: str, name: str, **options: Any) -> Any:
     """Load a part of a model with the transformers class called `kind`."""
-    return _from_folder(kind, name, Path(fetch(name)), options)
+    folder = fetch(name)
+    with _no_loading_bars():
+        import transformers
+
+        try:
+            return getattr(transformers, kind).from_pretrained(
+                folder, local_files_only=True, trust_remote_code=False, **options
+            )
+        except (OSError, ValueError, ImportError) as error:
+            raise InputError(f"Model {name!r} cannot be loaded: {first_line(error)}") from error
 
 
 def load_model(kind: str, name: str, **options: Any) -> Any:
     """A model's weights on the best device, in the best precision unless `dtype` says otherwise."""
-    folder = Path(fetch(name))
     with LOAD_LOCK:
-        import torch
-
-        options.setdefault("dtype", dtype())
-        # Weights already in the wanted precision are mapped from disk. Casting them while loading
-        # would take three times the memory, at every start.
-        if device().type == "cpu" and options["dtype"] == torch.bfloat16 and _is_float32(folder):
-            folder = converted(folder, "bfloat16", _write_bfloat16)
-        model = _from_folder(kind, name, folder, options)
+        model = pretrained(kind, name, **{"dtype": dtype()} | options)
         try:
             model.to(device())
         except RuntimeError as error:
@@ -186,7 +202,7 @@ def converted(source: Path, form: str, write: Callable[[Path, Path], object]) ->
         home = cached_assets_path("backglance", form)
         target = home / hashlib.sha256(repr(files).encode()).hexdigest()[:16]
         if not target.exists():
-            with _no_loading_bars(), FileLock(home / "lock"):
+            with FileLock(home / "lock"):
                 if not target.exists():  # Another process may have made it meanwhile.
                     partial = home / "partial"
                     shutil.rmtree(partial, ignore_errors=True)
@@ -208,48 +224,6 @@ def _no_loading_bars() -> Iterator[None]:
             yield
         finally:
             set_tqdm_hook(before)
-
-
-def _from_folder(kind: str, name: str, folder: Path, options: dict[str, Any]) -> Any:
-    with _no_loading_bars():
-        import transformers
-
-        try:
-            return getattr(transformers, kind).from_pretrained(
-                str(folder), local_files_only=True, trust_remote_code=False, **options
-            )
-        except (OSError, ValueError, ImportError) as error:
-            raise InputError(f"Model {name!r} cannot be loaded: {first_line(error)}") from error
-
-
-def _is_float32(folder: Path) -> bool:
-    """Whether the weights are one file, all of it in full precision."""
-    from safetensors import SafetensorError, safe_open
-
-    if not (folder / _WEIGHTS).exists():
-        return False
-    try:
-        with safe_open(folder / _WEIGHTS, "pt") as weights:
-            types = {weights.get_slice(key).get_dtype() for key in weights.offset_keys()}
-    except SafetensorError as error:
-        raise InputError(f"{folder / _WEIGHTS} is damaged: {error}") from error
-    return "F32" in types and types.isdisjoint({"F16", "BF16"})
-
-
-def _write_bfloat16(source: Path, target: Path) -> None:
-    from safetensors import SafetensorError, safe_open
-    from safetensors.torch import save_file
-
-    target.mkdir()
-    for config in source.glob("*config.json"):
-        shutil.copyfile(config, target / config.name)
-    with safe_open(source / _WEIGHTS, "pt", backend="pread") as weights:  # A tensor at a time.
-        tensors = ((key, weights.get_tensor(key)) for key in weights.offset_keys())
-        halved = {key: one.bfloat16() if one.is_floating_point() else one for key, one in tensors}
-    try:
-        save_file(halved, target / _WEIGHTS, {"format": "pt"})
-    except SafetensorError as error:  # How it reports a full disk.
-        raise OSError(error) from error
 
 
 def _download(name: str) -> str:

@@ -1,21 +1,21 @@
 """Speech: Silero finds the voice, Whisper writes it down.
 
-Whisper's encoder runs in torch, which has bfloat16 and the GPU. Its decoder, which works a token
-at a time, runs in CTranslate2, where that costs a quarter as much.
+Whisper's encoder is one of the networks, so it can use a GPU. Its decoder, which works a token at
+a time, runs in CTranslate2.
 """
 
 import itertools
+import json
 import re
 from collections.abc import Sequence
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from backglance.errors import InputError
-from backglance.models.runtime import Lazy, converted, fetch, infer, load_model, pretrained
+from backglance.models.networks import Network, exported, load_tokenizer, threads
+from backglance.models.runtime import Lazy, read_config
 from backglance.video.source import Cue
 
 Sound = NDArray[np.float32]  # Mono, at RATE.
@@ -40,9 +40,9 @@ class Listener:
     def __init__(self, name: str, language: str | None = None, vocabulary: str = "") -> None:
         self.name, self._language, self._vocabulary = name, language, vocabulary.strip()
         self._voice_detector = Lazy(_load_voice_detector)
-        self._encoder = Lazy(self._load_encoder)
-        self._processor = Lazy(lambda: pretrained("AutoProcessor", name))
-        self._decoder = Lazy(lambda: _load_decoder(Path(fetch(name))))
+        self._encoder = Network(name, "WhisperEncoder")
+        self._tokenizer = Lazy(lambda: load_tokenizer(name))
+        self._decoder = Lazy(self._load_decoder)
 
     def voiced(self, sound: Sound) -> list[Span]:
         """The start and end, in seconds, of each stretch of speech."""
@@ -78,20 +78,14 @@ class Listener:
 
     def _whisper(self, sounds: list[Sound]) -> list[str]:
         """Each sound's text with Whisper's time marks, or "" where it doubts there was speech."""
-        encoder, processor, decoder = self._encoder(), self._processor(), self._decoder()
         import ctranslate2
-        import torch
 
-        features = processor.feature_extractor(sounds, sampling_rate=RATE, return_tensors="pt")
-
-        def encode(one: Any) -> Any:
-            return encoder(one.to(encoder.device, encoder.dtype)).last_hidden_state.float().cpu()
-
-        # One at a time is as fast, in less memory.
-        states = [infer(encoder, partial(encode, one)) for one in features.input_features.split(1)]
-        encoded = ctranslate2.StorageView.from_array(torch.cat(states).contiguous().numpy())
+        decoder, tokenizer = self._decoder(), self._tokenizer()
+        states = [self._encoder(features=_spectrogram(one, decoder.n_mels))[0] for one in sounds]
+        encoded = ctranslate2.StorageView.from_array(np.concatenate(states))
         # Whisper spells as the text before did, so the expected words pose as that text.
-        expected = processor.tokenizer.tokenize(f" {self._vocabulary}.", split_special_tokens=True)
+        words = re.sub("[<>]", "", f" {self._vocabulary}.")
+        expected = tokenizer.encode(words, add_special_tokens=False).tokens
         lead = ["<|startofprev|>", *expected[:200]] if self._vocabulary else []
         prompts = [[*lead, "<|startoftranscript|>"] for _ in sounds]
         if decoder.is_multilingual:
@@ -107,24 +101,37 @@ class Listener:
         return [
             ""
             if result.no_speech_prob > 0.6 and result.scores[0] < -1  # Whisper's own rule.
-            else processor.tokenizer.decode(result.sequences_ids[0], decode_with_timestamps=True)
+            else self._spelled(result.sequences_ids[0])
             for result in results
         ]
 
     def _languages(self, encoded: Any) -> list[str]:
         if not self._language:
             return [ranked[0][0] for ranked in self._decoder().detect_language(encoded)]
-        from transformers.models.whisper.tokenization_whisper import LANGUAGES, TO_LANGUAGE_CODE
-
-        code = TO_LANGUAGE_CODE.get(self._language, self._language)
-        if code not in LANGUAGES:
+        names = json.loads((exported(self.name, "ctranslate2") / "languages.json").read_bytes())
+        code = names.get(self._language, self._language)
+        if code not in names.values():
             raise InputError(f"Unknown language {code!r}. Give a code such as en, de or zh.")
         return [f"<|{code}|>"] * encoded.shape[0]
 
-    def _load_encoder(self) -> Any:
-        if pretrained("AutoConfig", self.name).model_type != "whisper":
+    def _spelled(self, ids: list[int]) -> str:
+        """Time marks follow the vocabulary, a fiftieth of a second apart."""
+        tokenizer = self._tokenizer()
+        zero = tokenizer.token_to_id("<|notimestamps|>") + 1
+        return "".join(
+            "".join(f"<|{(id_ - zero) / 50:.2f}|>" for id_ in run)
+            if marks
+            else tokenizer.decode(run)
+            for marks, (*run,) in itertools.groupby(ids, key=lambda id_: id_ >= zero)
+        )
+
+    def _load_decoder(self) -> Any:
+        import ctranslate2
+
+        if read_config(self.name).get("model_type") != "whisper":
             raise InputError(f"Speech model {self.name!r} is not a Whisper model.")
-        return load_model("WhisperModel", self.name).encoder
+        folder = str(exported(self.name, "ctranslate2"))
+        return ctranslate2.models.Whisper(folder, compute_type="auto", intra_threads=threads())
 
 
 def parse_segments(text: str, start: float, end: float) -> list[Cue]:
@@ -191,16 +198,8 @@ def _load_voice_detector() -> Any:
     return vad
 
 
-def _load_decoder(source: Path) -> Any:
-    import ctranslate2
-    import torch
+def _spectrogram(sound: Sound, bands: int) -> NDArray[np.float32]:
+    from faster_whisper.feature_extractor import FeatureExtractor
 
-    def write(source: Path, target: Path) -> None:
-        converter = ctranslate2.converters.TransformersConverter(str(source))
-        converter.convert(str(target), quantization="int8")
-
-    return ctranslate2.models.Whisper(
-        str(converted(source, "ctranslate2", write)),
-        compute_type="auto",
-        intra_threads=torch.get_num_threads(),
-    )
+    whole = np.pad(sound, (0, LONGEST * RATE - len(sound)))
+    return np.asarray(FeatureExtractor(bands)(whole, padding=0)[None], np.float32)

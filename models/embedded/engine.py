@@ -1,22 +1,20 @@
-"""Generation for any image-text-to-text model: greedy, and constrained where JSON is asked for."""
+"""What the engines share: replies that are greedy, and constrained where JSON is asked for."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
-from itertools import tee
+from functools import cached_property, partial
 from typing import Any
 
 import llguidance
-import llguidance.hf
 import numpy as np
-import torch
 from langchain_core.exceptions import ContextOverflowError
 from langchain_core.messages import AIMessage
-from transformers import LogitsProcessorList, StoppingCriteriaList
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
 
 from backglance.errors import ModelError
 from backglance.models.embedded.prompt import PendingCall, Prompter
-from backglance.models.messages import END_OF_THOUGHT, images_in, open_image
-from backglance.models.runtime import infer
+from backglance.models.messages import END_OF_THOUGHT, images_in
 
 # More than a server gives, since it is free here and a small model may rank a label low.
 TOP_TOKENS = 200
@@ -45,24 +43,25 @@ class Draft:
         if self._limit < 1:
             raise ContextOverflowError(f"The maximum context length is {engine.context} tokens")
 
-    def extend(self, logits: torch.Tensor) -> int:
+    def extend(self, logits: NDArray[Any]) -> int:
         """Choose the next token. A finished draft repeats its last, to fill its row of a batch."""
         if self.ended:
             return self.tokens[-1]
-        scores = logits.to("cpu", torch.float32, copy=True)
-        decode = self._engine.tokenizer.decode
+        scores = logits.astype(np.float32)
+        decode = partial(self._engine.tokenizer.decode, skip_special_tokens=False)
         if penalty := self.call.options.get("frequency_penalty"):
-            scores -= penalty * torch.from_numpy(np.bincount(self.tokens, minlength=len(scores)))
+            scores -= penalty * np.bincount(self.tokens, minlength=len(scores))
         grammar = None if self._thinking else self._grammar
         if grammar:
             allowed = np.frombuffer(grammar.compute_logit_bias(), np.uint8)[: len(scores)]
-            scores[torch.from_numpy(allowed == 0)] = -torch.inf
+            scores[allowed == 0] = -np.inf
         token = int(scores.argmax())
         self.tokens.append(token)
         if grammar:
             grammar.consume_token(token)
         if self.call.options.get("logprobs"):
-            values, ids = scores.log_softmax(0).topk(1 if self._thinking else TOP_TOKENS)
+            ids = np.argsort(-scores, kind="stable")[: 1 if self._thinking else TOP_TOKENS]
+            values = scores[ids] - np.logaddexp.reduce(scores, dtype=float)
             top = [
                 {"token": decode([id_]), "logprob": value}
                 for id_, value in zip(ids.tolist(), values.tolist(), strict=True)
@@ -94,32 +93,16 @@ class Draft:
         )
 
 
-class Engine:
-    """Leaves the model's own `generate` to deal with its images, positions and cache."""
-
-    def __init__(self, model: Any, processor: Any, context: int) -> None:
-        self.model = model
-        self.processor = processor
-        self.context = context
-        self.tokenizer = processor.tokenizer
-        self.prompter = Prompter(processor)
-        stops = np.ravel(model.generation_config.eos_token_id).tolist()
-        self.stop_tokens = {*stops, self.tokenizer.eos_token_id} - {None}
-        if hasattr(processor.image_processor, "do_image_splitting"):
-            processor.image_processor.do_image_splitting = False
+class Engine(ABC):
+    def __init__(
+        self, tokenizer: Tokenizer, prompter: Prompter, stops: set[int], words: int, context: int
+    ) -> None:
+        self.tokenizer, self.prompter, self.stop_tokens = tokenizer, prompter, stops
+        self.context, self._words = context, words
 
     def run(self, calls: Iterable[PendingCall], pause: Callable[[], None]) -> None:
         """Answer the calls as one batch. `pause` may run other calls, where that is safe."""
-        tries = list(tee(calls))  # A second try, on the CPU, needs the same calls again.
-
-        def answer() -> list[Draft]:
-            if len(tries) == 1:
-                self.forget_frames()
-            with torch.inference_mode():
-                unanswered = (call for call in tries.pop() if not call.reply.done())
-                return self.generate(self._drafts(unanswered), pause)
-
-        for draft in infer(self.model, answer):
+        for draft in self.generate(self._drafts(calls), pause):
             draft.deliver()
 
     def _drafts(self, calls: Iterable[PendingCall]) -> Iterator[Draft]:
@@ -129,45 +112,11 @@ class Engine:
             except (ContextOverflowError, ModelError) as error:  # The rest of the batch goes on.
                 call.reply.set_exception(error)
 
-    def generate(self, arriving: Iterable[Draft], pause: Callable[[], None]) -> list[Draft]:
-        # Never pauses: some models keep the running batch's positions on themselves.
-        if not (drafts := list(arriving)):
-            return []
+    @abstractmethod
+    def generate(self, arriving: Iterable[Draft], pause: Callable[[], None]) -> list[Draft]: ...
 
-        def choose(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-            forced = torch.full_like(scores, -torch.inf)
-            for row, draft in enumerate(drafts):
-                forced[row, draft.extend(scores[row])] = 0
-            return forced
-
-        def ended(ids: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
-            return torch.tensor([bool(draft.ended) for draft in drafts], device=ids.device)
-
-        inputs = self._inputs(drafts).to(self.model.device, self.model.dtype)
-        self.model.generate(
-            **inputs,
-            do_sample=False,
-            repetition_penalty=1.0,
-            max_new_tokens=self.context - min(len(draft.prompt_ids) for draft in drafts),
-            logits_processor=LogitsProcessorList([choose]),
-            stopping_criteria=StoppingCriteriaList([ended]),
-        )
-        return drafts
-
-    def tokenize(self, draft: Draft) -> list[int]:
-        return list(self._inputs([draft])["input_ids"][0].tolist())
-
-    def _inputs(self, drafts: list[Draft]) -> Any:
-        images = [[open_image(block) for block in draft.images] for draft in drafts]
-        start = self.tokenizer.bos_token
-        return self.processor(
-            text=[draft.prompt for draft in drafts],
-            images=images if any(images) else None,
-            add_special_tokens=not (start and drafts[0].prompt.startswith(start)),
-            padding=True,
-            padding_side="left",
-            return_tensors="pt",
-        )
+    @abstractmethod
+    def tokenize(self, draft: Draft) -> list[int]: ...
 
     def grammar(self, response_format: dict[str, Any] | None) -> llguidance.LLMatcher | None:
         if not response_format:
@@ -182,8 +131,8 @@ class Engine:
 
     @cached_property
     def _vocabulary(self) -> llguidance.LLTokenizer:
-        size = max(len(self.tokenizer), self.model.config.get_text_config().vocab_size)
-        return llguidance.hf.from_tokenizer(self.tokenizer, size, sorted(self.stop_tokens))
+        size = max(self.tokenizer.get_vocab_size(), self._words)
+        return llguidance.LLTokenizer(self.tokenizer.to_str(), size, sorted(self.stop_tokens))
 
-    def forget_frames(self) -> None:
-        """Drop cached work. This engine keeps none."""
+    def forget_frames(self) -> None:  # noqa: B027
+        """Drop cached work, if any is kept."""

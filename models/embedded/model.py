@@ -1,4 +1,4 @@
-"""A transformers model in this process, behind the same requests as a server."""
+"""A model in this process, behind the same requests as a server."""
 
 import json
 import threading
@@ -14,7 +14,7 @@ from pydantic import PrivateAttr
 
 from backglance.errors import InputError, ModelError
 from backglance.models.embedded.prompt import PendingCall
-from backglance.models.runtime import fetch
+from backglance.models.runtime import LOAD_LOCK, fetch
 
 if TYPE_CHECKING:
     from backglance.models.embedded.engine import Engine
@@ -148,7 +148,15 @@ class EmbeddedModel(BaseChatModel):
 
     def _load(self) -> "Engine":
         if not self._engine:
-            from backglance.models.embedded.loading import load_engine
-
-            self._engine = load_engine(self.source, self.adapter, self.context_length())
+            with LOAD_LOCK:  # transformers' lazy imports are not thread-safe.
+                self._engine = self._open()
         return self._engine
+
+    def _open(self) -> "Engine":
+        from backglance.models.embedded import smolvlm
+
+        if not self.adapter and smolvlm.suits(self.source):
+            return smolvlm.SmolVLMEngine(self.source, self.context_length())
+        from backglance.models.embedded.general import GeneralEngine
+
+        return GeneralEngine(self.source, self.adapter, self.context_length())

@@ -1,11 +1,13 @@
 """A call to the embedded model, and the text that its chat template makes of the messages."""
 
 import re
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
+from tokenizers import Tokenizer
 
 from backglance.models.messages import blocks_of, is_image, tools_in_words
 
@@ -21,24 +23,22 @@ class PendingCall:
 
 
 class Prompter:
-    def __init__(self, processor: Any) -> None:
-        self._processor = processor
-        self._knows_tools = "tools" in str(processor.chat_template)
-        control = [token for token in processor.tokenizer.get_added_vocab() if token[0] in "<["]
+    def __init__(self, apply: Callable[..., str], template: str, tokenizer: Tokenizer) -> None:
+        self._apply, self._template, self._knows_tools = apply, template, "tools" in template
+        added = (token.content for token in tokenizer.get_added_tokens_decoder().values())
+        control = [token for token in added if token[0] in "<["]
         self._control = re.compile("|".join(map(re.escape, control)) or "(?!)")
 
     def render(self, messages: list[BaseMessage], options: dict[str, Any]) -> str:
         variables, tools = {}, options.get("tools", [])
-        if "enable_thinking" in str(self._processor.chat_template):
+        if "enable_thinking" in self._template:
             variables.update(options.get("chat_template_kwargs", {}))
         if not self._knows_tools:
             messages = tools_in_words(messages, tools)
         elif tools:
             variables["tools"] = tools
         turns = [self._turn(message) for message in messages]
-        return str(
-            self._processor.apply_chat_template(turns, add_generation_prompt=True, **variables)
-        )
+        return self._apply(turns, add_generation_prompt=True, **variables)
 
     def _turn(self, message: BaseMessage) -> dict[str, Any]:
         content = [

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backglance.models.boxes import share_inside
+from backglance.models.networks import open_session
 from backglance.models.ocr.layout import Line, panes
 from backglance.models.ocr.scripts import ScriptReader, suspected
 from backglance.models.runtime import Lazy
@@ -138,16 +139,9 @@ class _Engine:
 
 
 def _session(task: str) -> Any:
-    import onnxruntime
     import rapidocr
 
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
-    # Idle threads would spin on the cores that torch needs next.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    model = max(Path(rapidocr.__file__).parent.glob(f"models/PP-OCRv*_{task}_*.onnx"))
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return open_session(max(Path(rapidocr.__file__).parent.glob(f"models/PP-OCRv*_{task}_*.onnx")))
 
 
 def _run(session: Any, picture: NDArray[Any]) -> Any:

@@ -110,21 +110,18 @@ def engine(chat):
     return chat.model._load()
 
 
-@pytest.fixture
-def general_engine(engine):
-    """The engine that other models get, over the same weights."""
-    from backglance.models.embedded.engine import Engine
+@pytest.fixture(scope="module")
+def general_engine():
+    """The engine that other models and GPUs get, over the full weights."""
+    from backglance.models.embedded.general import GeneralEngine
 
-    attention = engine.model.config.vision_config._attn_implementation
-    engine.model.set_attn_implementation({"vision_config": "sdpa"})
-    yield Engine(engine.model, engine.processor, engine.context)
-    engine.model.set_attn_implementation({"vision_config": attention})
+    return GeneralEngine(EMBEDDED_MODEL, None, 8192)
 
 
 @pytest.mark.real_model
 def test_cached_odds_agree_with_uncached_and_follow_the_image(chat, engine, monkeypatch):
     steps, step = [], engine._step
-    monkeypatch.setattr(engine, "_step", lambda c, **i: steps.append(i) or step(c, **i))
+    monkeypatch.setattr(engine, "_step", lambda ids, *more: steps.append(ids) or step(ids, *more))
     chat.forget_frames()
     cold = chat.odds([user(RED, WHICH)], "AB")
     blue = chat.odds([user(BLUE, WHICH)], "AB")  # The same token ids, but other pixels.
@@ -132,7 +129,7 @@ def test_cached_odds_agree_with_uncached_and_follow_the_image(chat, engine, monk
     warm = chat.odds([user(RED, WHICH)], "AB")
     assert cold[0] > 0.5 > blue[0]
     assert warm == pytest.approx(cold, abs=0.03)
-    read = [inputs["inputs_embeds"].shape[1] for inputs in steps]
+    read = [ids.shape[1] for ids in steps]
     assert min(read[:2]) > 64 > max(read[2:])
 
 
@@ -189,7 +186,9 @@ def test_json_is_spaced_as_models_write_it(chat):
 
 
 @pytest.mark.real_model
-def test_a_call_that_fills_the_gpu_is_answered_all_the_same(chat, engine, caplog):
+def test_a_call_that_fills_the_gpu_is_answered_all_the_same(general_engine, caplog):
+    engine, chat = general_engine, chat_over(general_engine)
+
     def full(*_, **__):
         del engine.model.lm_head.forward
         raise RuntimeError("CUDA out of memory.")
@@ -227,9 +226,9 @@ def test_an_adapter_changes_the_weights(tmp_path):
     peft = pytest.importorskip("peft")
     import torch
 
-    from backglance.models.embedded.loading import load_engine
+    from backglance.models.embedded.general import GeneralEngine
 
-    plain = load_engine(EMBEDDED_MODEL, None, 8192).model
+    plain = GeneralEngine(EMBEDDED_MODEL, None, 8192).model
     name = "model.text_model.layers.0.self_attn.q_proj"
     before = plain.get_submodule(name).weight.clone()
     config = peft.LoraConfig(r=2, target_modules=[name], init_lora_weights=False)
