@@ -117,7 +117,7 @@ class Listener:
     def _spelled(self, ids: list[int]) -> str:
         """Time marks follow the vocabulary, a fiftieth of a second apart."""
         tokenizer = self._tokenizer()
-        zero = tokenizer.token_to_id("<|notimestamps|>") + 1
+        zero = tokenizer.encode("<|notimestamps|>", add_special_tokens=False).ids[0] + 1
         return "".join(
             "".join(f"<|{(id_ - zero) / 50:.2f}|>" for id_ in run)
             if marks

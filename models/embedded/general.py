@@ -28,10 +28,9 @@ class GeneralEngine(Engine):
         model = load_model("AutoModelForImageTextToText", source)
         self.model = _adapted(model, adapter) if adapter else model
         stops = np.ravel(model.generation_config.eos_token_id).tolist()
-        tokenizer = processor.tokenizer.backend_tokenizer
         super().__init__(
-            tokenizer,
-            Prompter(processor.apply_chat_template, str(processor.chat_template), tokenizer),
+            processor.tokenizer.backend_tokenizer,
+            Prompter.of(processor),
             {*stops, processor.tokenizer.eos_token_id} - {None},
             model.config.get_text_config().vocab_size,
             context,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -28,6 +29,13 @@ class Prompter:
         added = (token.content for token in tokenizer.get_added_tokens_decoder().values())
         control = [token for token in added if token[0] in "<["]
         self._control = re.compile("|".join(map(re.escape, control)) or "(?!)")
+
+    @classmethod
+    def of(cls, processor: Any) -> "Prompter":
+        """For a processor or a tokenizer of transformers."""
+        tokenizer = getattr(processor, "tokenizer", processor).backend_tokenizer
+        apply = partial(processor.apply_chat_template, tokenize=False)
+        return cls(apply, str(processor.chat_template), tokenizer)
 
     def render(self, messages: list[BaseMessage], options: dict[str, Any]) -> str:
         variables, tools = {}, options.get("tools", [])

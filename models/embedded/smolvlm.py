@@ -52,7 +52,7 @@ class SmolVLMEngine(Engine):
         text, template = config["text_config"], read_config(source, TEMPLATE)["chat_template"]
         render = ImmutableSandboxedEnvironment().from_string(template).render
         prompter = Prompter(lambda turns, **more: render(more, messages=turns), template, tokenizer)
-        stops = {tokenizer.token_to_id("<end_of_utterance>")}
+        stops = set(tokenizer.encode("<end_of_utterance>").ids)
         super().__init__(tokenizer, prompter, stops, text["vocab_size"], context)
         self._pictures, self._text = Network(source, "SmolPictures"), Network(source, "SmolText")
         self._side, self._slot = config["vision_config"]["image_size"], config["image_token_id"]

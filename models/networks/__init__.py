@@ -61,7 +61,7 @@ def exported(name: str, form: str) -> Path:
 
     def write(source: Path, target: Path) -> None:
         log.info("Preparing %s (%s) for this processor; this happens once.", name, form)
-        command = [sys.executable, "-P", "-m", f"{__name__}.export", form, source, target]
+        command = [sys.executable, "-P", "-m", f"{__name__}.export", form, str(source), str(target)]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if done.returncode:
             cause = (done.stderr.splitlines() or [f"exit code {done.returncode}"])[-1]

@@ -5,7 +5,6 @@ rest, and a text's result depends on what shares its batch. Here each token has 
 a Hadamard rotation first spreads its huge values over their neighbours, as in QuaRot.
 """
 
-import io
 import json
 import sys
 from pathlib import Path
@@ -87,12 +86,11 @@ def attend(
     **__: Any,
 ) -> tuple[Tensor, None]:
     """Attention that copies no shared key, and without a mask stores no matrix of scores."""
-    if mask is None and torch.jit.is_tracing():
+    if mask is None:
         rows = (one.transpose(1, 2).flatten(2) for one in (query, key, value))
         return FusedAttention.apply(*rows, int(query.shape[1]), scaling), None
     groups = torch.stack(query.chunk(int(key.shape[1]), dim=1), dim=1)
-    scores = (groups * scaling) @ key[:, :, None].transpose(3, 4)
-    scores = scores if mask is None else scores + mask[:, None]
+    scores = (groups * scaling) @ key[:, :, None].transpose(3, 4) + mask[:, None]
     return (scores.softmax(-1) @ value[:, :, None]).flatten(1, 2).transpose(1, 2), None
 
 
@@ -128,21 +126,21 @@ def write_part(kind: type[parts.Part], source: str, target: Path) -> None:
     AttentionInterface.register("exported", attend)
     attention = "exported" if kind.fused else "eager"
     part = kind(pretrained(kind.kind, source, dtype="float32", attn_implementation=attention))
-    example, file = part.eval().example(source), io.BytesIO()
+    example, file = part.eval().example(source), target / "model.onnx"
     quantise(part, example)
     # The newer exporter takes several times as long, and a user waits for this.
     torch.onnx.export(
         part,
         tuple(example.values()),
-        file,
+        str(file),
         dynamo=False,
         input_names=list(example),
         dynamic_axes={key: {n: f"{key}{n}" for n in axes} for key, axes in kind.free.items()},
         opset_version=20,
     )
     # Weights in a file of their own are mapped from disk, so unused words cost no memory.
-    model = onnx.load_from_string(file.getvalue())
-    onnx.save(model, target / "model.onnx", save_as_external_data=True, location="weights")
+    model = onnx.load(file)
+    onnx.save(model, file, save_as_external_data=True, location="weights")
 
 
 def write(form: str, source: str, target: Path) -> None:
