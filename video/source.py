@@ -36,23 +36,16 @@ class Source:
 
     live = False
     choice = Choice()
+    given_cues: Sequence[Cue] | None = None  # In place of its own subtitles.
 
     def __init__(
-        self,
-        id: str,
-        name: str,
-        location: str,
-        parts: Sequence[Part],
-        *,
-        growing: bool = False,
-        subtitles: Sequence[Cue] | None = None,
+        self, id: str, name: str, location: str, parts: Sequence[Part], *, growing: bool = False
     ) -> None:
         self.id = id
         self.name = name
         self.location = location
         self.parts = list(parts)
         self.growing = growing
-        self.given_cues = subtitles
         self._cues_of = lru_cache(maxsize=16)(self._read_cues)
 
     @property
@@ -194,15 +187,6 @@ class Source:
             return None
         return datetime.fromtimestamp(part.recorded + time - part.start).astimezone()
 
-    def time_of(self, moment: datetime) -> float | None:
-        """The time that was recorded at `moment` (local, if naive), or None if none was."""
-        for part in reversed(self.parts):
-            if part.recorded is not None:
-                offset = moment.timestamp() - part.recorded
-                if -SEAM <= offset <= part.duration:
-                    return round(part.start + max(offset, 0.0), 6)
-        return None
-
     def date(self, started: float) -> None:
         """Set the POSIX time at which the first file began. Dated files keep their distances."""
         own = self.part_at(0.0).recorded
@@ -264,18 +248,8 @@ def _readable(parts: Iterable[Part]) -> Iterator[tuple[Part, Media]]:
             yield part, part.media()
 
 
-def open_source(
-    location: str | Path,
-    known: Sequence[Part] = (),
-    *,
-    subtitles: Sequence[Cue] | None = None,
-    started: datetime | None = None,
-) -> Source:
-    """Open a file or a folder of recordings.
-
-    `known` are a folder's parts from an earlier watch, which are not read again.
-    `subtitles` replace those that the source has, and `started` its own dates.
-    """
+def open_source(location: str | Path, known: Sequence[Part] = ()) -> Source:
+    """Open a file or a folder. `known` are a folder's parts from before, not read again."""
     if not str(location):
         raise InputError("Name a video file or a folder of recordings.")
     try:
@@ -299,7 +273,4 @@ def open_source(
     if not any(part.duration for part in parts):
         raise InputError(f"{parts[0].problem or f'{location} holds no footage'}.")
     identity = path_id(path) if is_folder else parts[0].id
-    source = Source(identity, path.name, str(path), parts, growing=is_folder, subtitles=subtitles)
-    if started:
-        source.date(started.timestamp())
-    return source
+    return Source(identity, path.name, str(path), parts, growing=is_folder)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TypeVar
+from typing import TypedDict, TypeVar, Unpack
 
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.tools import BaseTool, tool
@@ -20,6 +20,7 @@ from backglance.settings import Settings
 __all__ = ["Chat", "Odds", "Part", "open_chat", "user"]
 
 T = TypeVar("T", bound=BaseModel)
+Messages = Sequence[BaseMessage]
 
 ASSUMED_CONTEXT = 32768
 TOOL_TRIALS = ("Call the search_memory tool to look for a red van.", "Search the video for a dog.")
@@ -31,11 +32,15 @@ def search_memory(query: str) -> str:
     return query
 
 
+class How(TypedDict, total=False):
+    think: bool  # It adds room of its own.
+    background: bool  # Such a call waits while any other is waiting.
+
+
 class Chat(Caller):
     """Every method is thread-safe, and raises ModelError once retries cannot help.
 
-    `max_tokens` is for the reply alone: `think` adds room of its own. A `background` call
-    waits while any other is waiting.
+    `max_tokens` is for the reply alone.
     """
 
     @cached_property
@@ -52,57 +57,35 @@ class Chat(Caller):
             self.dialect.learn(calls_tools=any(reply.tool_calls for reply in tries))
         return not self.dialect.known.calls_tools
 
-    def text(
-        self,
-        messages: Sequence[BaseMessage],
-        *,
-        max_tokens: int = 512,
-        think: bool = False,
-        background: bool = False,
-    ) -> str:
+    def text(self, messages: Messages, *, max_tokens: int = 512, **how: Unpack[How]) -> str:
         """The reply, which is never empty, and ends early if it reaches `max_tokens`."""
-        return self._run(Call(messages, max_tokens, think, background), replies.read_text)
+        return self._run(Call(messages, max_tokens, **how), replies.read_text)
 
     def parse(
-        self,
-        messages: Sequence[BaseMessage],
-        schema: type[T],
-        *,
-        max_tokens: int = 1024,
-        think: bool = False,
-        background: bool = False,
+        self, messages: Messages, schema: type[T], *, max_tokens: int = 1024, **how: Unpack[How]
     ) -> T:
         """A reply constrained to the schema. The model sees the prompt only, not the schema."""
-        options = {"json_schema": replies.json_schema(schema)}
-        call = Call(messages, max_tokens, think, background, options)
+        call = Call(messages, max_tokens, {"json_schema": replies.json_schema(schema)}, **how)
         return self._run(call, lambda reply: replies.read_json(reply, schema))
 
     def odds(
-        self,
-        messages: Sequence[BaseMessage],
-        labels: Sequence[str],
-        *,
-        max_tokens: int = 1,
-        think: bool = False,
-        background: bool = False,
+        self, messages: Messages, labels: Sequence[str], *, max_tokens: int = 1, **how: Unpack[How]
     ) -> Odds:
         """How likely the reply is to start with each label. Labels differ in their first token."""
-        call = Call(messages, max_tokens, think, background, {"logprobs": True})
+        call = Call(messages, max_tokens, {"logprobs": True}, **how)
         return self._run(call, lambda reply: replies.read_odds(reply, list(labels)))
 
     def call_tools(
         self,
-        messages: Sequence[BaseMessage],
+        messages: Messages,
         tools: Sequence[BaseTool],
         *,
         max_tokens: int = 1024,
-        think: bool = False,
-        background: bool = False,
+        **how: Unpack[How],
     ) -> AIMessage:
         """Calls or a final text. The caller answers unknown tools and `invalid_tool_calls`."""
         options = {"tools": [convert_to_openai_tool(tool) for tool in tools]} if tools else {}
-        call = Call(messages, max_tokens, think, background, options)
-        return self._run(call, replies.read_tool_calls)
+        return self._run(Call(messages, max_tokens, options, **how), replies.read_tool_calls)
 
     def close(self) -> None:
         super().close()

@@ -61,9 +61,9 @@ ALWAYS_THINKS: set[Feature] = {"not thinking", "greedy thinking"}
 class Call:
     messages: Sequence[BaseMessage]
     max_tokens: int
-    think: bool
-    background: bool
     options: dict[str, Any] = field(default_factory=dict)
+    think: bool = False
+    background: bool = False
     # What failed tries have changed:
     advice: str = ""
     budget: float | None = None

@@ -215,12 +215,12 @@ def test_wall_time_comes_from_metadata_the_name_or_the_caller(tmp_path):
     path = write_numbered(tmp_path / "a.mp4", 3, metadata={"creation_time": noon.isoformat()})
     source = open_source(path)
     assert source.started == noon
-    assert source.time_of(source.wall_time(2.5)) == 2.5
-    assert source.time_of(noon + timedelta(seconds=4)) is None
+    assert source.wall_time(2.5) == noon + timedelta(seconds=2.5)
 
     path = write_numbered(tmp_path / "b.mp4", 1)
     assert open_source(path).started is None
-    assert open_source(path, started=noon).started == noon
+    (dated := open_source(path)).date(noon.timestamp())
+    assert dated.started == noon
     named = open_source(path.rename(tmp_path / "cam_20240506_093000.mp4"))
     assert named.started == datetime(2024, 5, 6, 9, 30).astimezone()
 

@@ -43,8 +43,6 @@ def test_recorded_order_beats_names(tmp_path):
     source = open_source(tmp_path)
     assert places(source) == [("b.mp4", 0), ("a.mp4", 2)]
     assert source.wall_time(3) == datetime(2024, 5, 6, 15, 0, 1, tzinfo=UTC)
-    assert source.time_of(source.wall_time(3)) == 3
-    assert source.time_of(datetime(2024, 5, 6, 12, tzinfo=UTC)) is None
 
 
 def test_a_broken_file_is_named_and_joins_once_repaired(folder):

@@ -90,8 +90,10 @@ def test_a_folder_shifts_cues_onto_its_timeline(video):
 
 def test_given_cues_replace_the_files(video):
     video.with_suffix(".srt").write_text(SRT, encoding="utf-8")
-    assert open_source(video, subtitles=CUES[:1]).subtitles() == CUES[:1]
-    assert open_source(video, subtitles=[]).subtitles() == []
+    source = open_source(video)
+    for given in (CUES[:1], []):
+        source.given_cues = given
+        assert source.subtitles() == given
 
 
 def test_unusable_subtitles_are_a_named_gap(video):

@@ -9,7 +9,8 @@ from backglance.api import Backglance, Stopped
 from backglance.errors import ModelUnavailableError
 from backglance.memory import forest
 from backglance.settings import load_settings
-from backglance.watch import run, watcher
+from backglance.watch import run
+from support.cameras import PATIENCE, eventually
 from support.fakes import colours_in, describe, fake_models
 from support.server import FakeServer
 from support.stories import cycle, library, memory_of, replying, spans, stored, story, view_of
@@ -72,20 +73,19 @@ def test_a_dead_server_stops_the_watch_in_seconds_and_keeps_the_glance(film):
 @pytest.mark.slow
 def test_a_merge_that_hangs_holds_up_neither_notes_nor_questions(film, monkeypatch):
     monkeypatch.setattr(run, "COMMIT_SECONDS", 0.2)
-    monkeypatch.setattr(watcher, "MERGE_GRACE", 2.0)  # Long enough to begin on a busy machine.
     merging, release = threading.Event(), threading.Event()
 
     def hang(request):
         if request.images:
             return LONG_CAPTION
         merging.set()
-        assert release.wait(60)
+        assert release.wait(2 * PATIENCE)
         return None
 
     video = library(replying(text=hang)).open(film)
     try:
-        video.ask("What colour is the square?")
-        assert merging.wait(90)
+        # A question gives the merge only a moment to begin, so a busy machine may need several.
+        eventually(lambda: video.ask("What colour is the square?") and merging.is_set())
         assert video.ask("What colour is the square now?").status == "answered"
         assert memory_of(video).mark("notes").through == 42
         assert len(forest.roots(view_of(video))) == 7

@@ -10,7 +10,7 @@ from anyio import open_file, to_thread
 from fastapi import APIRouter, Body, HTTPException, Query, Request, Response
 from starlette.requests import ClientDisconnect
 
-from backglance.api import Answers, Digest, Match, Stopped
+from backglance.api import Answers, Digest, Match
 from backglance.api.export import FORMATS
 from backglance.errors import InputError, StoreError
 from backglance.memory.words import first_few
@@ -65,10 +65,7 @@ def _search(held: OpenSources, reply: Response, **query: Any) -> list[Match]:
 @router.post("/ask")
 def ask_all(sources: TheSources, asked: LibraryQuestion, unheard: Unheard) -> Answers:
     """Put a question to the sources that it fits best."""
-    try:
-        return sources.library.ask(asked.question, asked.limit, unheard)
-    except Stopped:
-        raise InputError("The client hung up.") from None
+    return sources.library.ask(asked.question, asked.limit, unheard)
 
 
 @router.get("/away")

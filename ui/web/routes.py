@@ -54,6 +54,8 @@ async def _unheard(request: Request) -> AsyncIterator[threading.Event]:
     hanging_up.add_done_callback(lambda _: unheard.set())
     try:
         yield unheard
+    except Stopped:
+        raise InputError("The client hung up.") from None
     finally:
         hanging_up.cancel()
 
@@ -203,10 +205,7 @@ def clip(video: TheVideo, start: str, end: str) -> Response:
 
 @router.post("/{id}/ask")
 def ask(video: TheVideo, question: NewQuestion, unheard: Unheard) -> Answer:
-    try:
-        return video.ask(**question.model_dump(), stop=unheard)
-    except Stopped:
-        raise InputError("The client hung up.") from None
+    return video.ask(**question.model_dump(), stop=unheard)
 
 
 @router.post("/{id}/ask/stream", **_gives("application/x-ndjson"))

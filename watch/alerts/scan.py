@@ -14,7 +14,7 @@ from backglance.memory.records import Span
 from backglance.memory.view import View
 from backglance.models.messages import user
 from backglance.prompts import compose
-from backglance.video.clock import clock
+from backglance.video.clock import times_of
 from backglance.video.images import square_crop, with_boxes
 from backglance.video.live.sources import Camera, LiveSource
 from backglance.video.source import FootageGone, Gap, Source
@@ -56,8 +56,7 @@ class Unchecked(BaseModel):
     reason: str
 
     def __str__(self) -> str:
-        times = " to ".join(dict.fromkeys([clock(self.start), clock(self.end)]))
-        return f"Not checked at {times}: {self.reason.removesuffix('.')}."
+        return f"Not checked at {times_of(self.start, self.end)}: {self.reason.removesuffix('.')}."
 
 
 def scan(
