@@ -1,18 +1,21 @@
-"""Passages: a few sentences in a row, or a slide, ranked by how well they answer a question."""
+"""Passages: a few sentences in a row, or text on screen, ranked by how well they answer."""
 
 import re
+from itertools import accumulate
 from typing import NamedTuple
 
 from backglance.memory.evidence import Evidence, from_record
 from backglance.memory.reader import MemoryReader
 from backglance.memory.records import Record, Span
+from backglance.memory.retrieval import best_in
 from backglance.memory.slides import Slide
 from backglance.memory.topics import PAUSE
 from backglance.memory.view import Table
 from backglance.memory.words import overlap
 
-SEEDS, SLIDES, POINTS = 10, 5, 6  # What the reranker is given, whatever the video's length.
+SEEDS, SLIDES, POINTS, SIGNS = 10, 5, 6, 8  # What the reranker is given, of any video.
 LETTERS, SENTENCES = 240, 8  # A passage takes in sentences until it is this long.
+ON_TOPIC = 0.15  # The relevance from which text that is no slide is read at all.
 SEARCH_WEIGHT = 4.0  # The reranker misses paraphrases that the search finds.
 
 
@@ -31,8 +34,8 @@ def passages(reader: MemoryReader, question: str, span: Span, slides: list[Slide
     seeds = sorted(inside, key=lambda place: -said[place])[:SEEDS]
 
     def score(fit: float, *texts: str) -> float:
-        read = [_spelt_out(text, question) for text in texts]
-        return max(reader.models.reranker.scores(question, read)) + SEARCH_WEIGHT * float(fit)
+        whole = [_spelt_out(text, question) for text in texts]
+        return max(reader.models.reranker.scores(question, whole)) + SEARCH_WEIGHT * float(fit)
 
     found = []
     for first in sorted({max(seed - back, inside[0]) for seed in seeds for back in (0, 1)}):
@@ -45,7 +48,22 @@ def passages(reader: MemoryReader, question: str, span: Span, slides: list[Slide
         points = sorted((p.text for p in slide.points), key=lambda p: -overlap(p, question))
         piece = of_slide(slide)
         found.append(Passage(piece, [], score(fit, piece.text, *points[:POINTS])))
+    shown = [one for slide in slides for one in slide.showings]
+    hits = best_in(reader.view, query, "screen_text", span, SIGNS, written >= ON_TOPIC)
+    for sign in {hit.record.text: hit.record for hit in reversed(hits)}.values():
+        if not any(one.start <= sign.start < one.end for one in shown):
+            fit = written[screen.named(sign.id)].max()
+            found.append(Passage(from_record(sign), [], score(fit, sign.text)))
     return sorted(found, key=lambda one: -one.score)
+
+
+def read(reader: MemoryReader, question: str, passage: Passage) -> tuple[float, Evidence]:
+    """The log-odds that the passage holds the answer, and the sentence in which it begins."""
+    text = re.sub(r"\n- |\n| \| ", ". ", _spelt_out(passage.evidence.text, question))
+    marked = reader.models.reader.mark(f"{question.capitalize()}?", text)
+    ends = accumulate(len(line.text) + 1 for line in passage.lines)
+    holding = (line for line, end in zip(passage.lines, ends, strict=True) if end > marked.start)
+    return marked.odds, next(map(from_record, holding), passage.evidence)
 
 
 def merged(found: list[Passage]) -> list[Evidence]:

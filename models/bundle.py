@@ -8,6 +8,7 @@ from backglance.models.detector import Detector
 from backglance.models.embedders import ImageEmbedder, TextEmbedder
 from backglance.models.identity import Identity, identify
 from backglance.models.ocr import TextReader
+from backglance.models.reader import PassageReader
 from backglance.models.reranker import Reranker
 from backglance.models.runtime import use_device
 from backglance.models.speech import Listener
@@ -62,6 +63,10 @@ class Models:
     @property
     def reranker(self) -> Reranker:
         return self._once("reranker", lambda: Reranker(self._settings.reranker))
+
+    @property
+    def reader(self) -> PassageReader:
+        return self._once("reader", lambda: PassageReader(self._settings.reader))
 
     @property
     def detector(self) -> Detector:

@@ -1,4 +1,4 @@
-"""The real text reader, embedders and reranker on a talk whose slides are known."""
+"""The real text reader, embedders and passage models on a talk whose slides are known."""
 
 import numpy as np
 import pytest

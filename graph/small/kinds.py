@@ -6,23 +6,20 @@ often", which meaning blurs.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from backglance.graph.small.vectors import kept_vectors
+from backglance.graph.small.vectors import kept
 from backglance.memory.english import textblob_en
-from backglance.models.embedders import TextEmbedder
+from backglance.models.embedders import TextEmbedder, Vectors
 
 RIDGE = 0.2
 # An example scores about 1 for its own kind. Meaning alone, with no known word, must say more.
 LEAST_SCORE, LEAST_BY_MEANING = 0.2, 0.45
-
-
-Features = Callable[[str], set[str]]
 
 
 class Example(NamedTuple):
@@ -57,38 +54,42 @@ def is_english(question: str) -> bool:
 
 class _Classifier:
     def __init__(self, embedder: TextEmbedder) -> None:
+        self._embedder, self._kinds = embedder, sorted({one.kind for one in _examples()})
+        self._columns: list[dict[str, int]] = []
+        for features in WEIGHTS:
+            known = sorted(set().union(*(features(one.text) for one in _examples())))
+            self._columns.append({one: n for n, one in enumerate(known, self._width)})
+        inputs = _examples(), RIDGE, [*WEIGHTS.values()], self._width
+        self._weights = kept(embedder, inputs, self._fit)  # By wording, and then by meaning.
+
+    @property
+    def _width(self) -> int:
+        return sum(map(len, self._columns))
+
+    def scores(self, question: str) -> dict[str, float]:
+        wording = self._wording(text := _plain(question))
+        scores = self._embedder.texts([text])[0] @ self._weights[self._width :]
+        scores += np.array([*wording.values()]) @ self._weights[[*wording]]
+        return dict(zip(self._kinds, scores.tolist(), strict=True))
+
+    def _wording(self, text: str) -> dict[int, float]:
+        row: dict[int, float] = {}
+        for (features, weight), known in zip(WEIGHTS.items(), self._columns, strict=True):
+            places = sorted(known[one] for one in features(text) if one in known)
+            row |= {place: (weight / len(places)) ** 0.5 for place in places}
+        return row
+
+    def _fit(self) -> Vectors:
+        from scipy.sparse import csr_array  # Slow to import.
+
         texts, kinds, _ = zip(*_examples(), strict=True)
-        self._embedder, self._kinds = embedder, sorted(set(kinds))
-        self._columns = {
-            features: {one: n for n, one in enumerate(sorted(set().union(*map(features, texts))))}
-            for features in WEIGHTS
-        }
-        wording, meaning = self._wording(texts), kept_vectors(embedder, texts)
+        cells = [(n, *cell) for n, text in enumerate(texts) for cell in self._wording(text).items()]
+        rows, columns, values = zip(*cells, strict=True)
+        wording, meaning = csr_array((values, (rows, columns))), self._embedder.texts(texts)
         alike = (wording @ wording.T).toarray() + meaning @ meaning.T
         wanted = np.equal.outer(kinds, self._kinds).astype(float)
         weights = np.linalg.solve(alike + RIDGE * np.eye(len(texts)), wanted)
-        self._by_wording, self._by_meaning = wording.T @ weights, meaning.T @ weights
-
-    def scores(self, question: str) -> dict[str, float]:
-        texts = (_plain(question),)
-        scores = self._wording(texts) @ self._by_wording
-        scores += self._embedder.texts(texts) @ self._by_meaning
-        return dict(zip(self._kinds, scores[0].tolist(), strict=True))
-
-    def _wording(self, texts: tuple[str, ...]) -> Any:
-        from scipy.sparse import hstack  # Slow to import.
-
-        parts = [self._matrix(one, texts) * weight**0.5 for one, weight in WEIGHTS.items()]
-        return hstack(parts, format="csr")
-
-    def _matrix(self, features: Features, texts: tuple[str, ...]) -> Any:
-        from scipy.sparse import csr_array
-
-        known = self._columns[features]
-        rows = [sorted(known[one] for one in features(text) if one in known) for text in texts]
-        values = [len(row) ** -0.5 for row in rows for _ in row]
-        places = [column for row in rows for column in row], np.cumsum([0, *map(len, rows)])
-        return csr_array((values, *places), shape=(len(texts), len(known)))
+        return np.vstack([wording.T @ weights, meaning.T @ weights], dtype=np.float32)
 
 
 _trained = lru_cache(maxsize=2)(_Classifier)
@@ -138,4 +139,4 @@ def _letter_runs(text: str) -> set[str]:
     return {f" {text} "[i : i + n] for n in (4, 5) for i in range(len(text) + 3 - n)}
 
 
-WEIGHTS: dict[Features, float] = {_word_runs: 2.0, _letter_runs: 1.0, _openings: 0.3}
+WEIGHTS = {_word_runs: 2.0, _letter_runs: 1.0, _openings: 0.3}

@@ -42,6 +42,7 @@ QUANTIFIED = (
 )
 PRESENTING = r"open|launch|run|install|click|type|show|introduce|define|cover|discuss|demonstrate"
 QUOTING = r"word|quot|transcri|whisper|shout|answer|repl|announce"
+REPORTED = rf"\b(?:according to|(?:(?:do|does|did) \w+|s?he|they) (?:{SPEAKING}))\b"
 UNUSUAL = "something unusual"
 SCANNING = ("when", "times", "order", "exists")
 RELATIONS: dict[str, Relation] = {
@@ -76,14 +77,20 @@ CUES = {
     "direction": r"\b(?:way|direction|side|left|right|up|down|away|toward|forward|back|head|clock)",
     "count": r"\b(?:number of|total|count|most)|^how m",
     "times": r"\b(?:often|freq|times|regular|repe)",
-    "said": rf"\b(?:{TALKING})\b",
+    "said": rf"\b(?:(?:{TALKING})\b|{QUOTING})",
     "unusual": r"unusual|strange|odd|weird|suspicious|normal|ordinary|interesting|notable|wrong"
     r"|stands? out|worth|should know",
 }
 
 
 def possible_kinds(question: str) -> tuple[str, ...]:
-    """Empty where the opening says nothing."""
+    """Empty where the opening says nothing. What somebody is said to say is not in the picture."""
+    kinds, unseen = _by_opening(question), ("look", "fact", "direction", "order")
+    reported = re.search(REPORTED, direct(question))
+    return tuple("said" if reported and kind in unseen else kind for kind in kinds)
+
+
+def _by_opening(question: str) -> tuple[str, ...]:
     if found := WAITING.match(question):
         past = any(part == "VBD" for _, part in tagged(question[found.end() :]))
         return ("when", "exists") if past else ("wait", "when")[: 1 + ("when" in found[0])]
@@ -92,7 +99,7 @@ def possible_kinds(question: str) -> tuple[str, ...]:
         return opened
     cued = [kind for kind, cue in CUES.items() if re.search(cue, asked)]
     if re.match(r"(?:(?:in|at|on) )?(?:what|which|who|whose|why|where|how)\b", asked):
-        return "look", "fact", "written", "said", *cued
+        return "look", "fact", "written", *cued
     if not is_yes_or_no(asked) or re.search(r"\b(?:tell|warn|alert|notify|message) me\b", asked):
         return ()
     if re.search(r"\bor\b", asked):
@@ -114,11 +121,6 @@ def draft(question: str, read_as: str, span: Span | None = None) -> Contract:
     )
     asked = " ".join(re.sub(NOW, "", asked).split())
     kind: EvidenceKind = EVIDENCE.get(read_as, read_as)  # type: ignore[arg-type]
-    reported = rf"\b(?:according to|(?:(?:do|does|did) \w+|s?he|they) (?:{SPEAKING}))\b"
-    if kind in ("look", "direction", "order") and re.search(reported, asked):
-        kind, read_as = "said", "said"
-    if kind == "said" and not re.search(rf"\b(?:{TALKING}|{QUOTING})", asked):
-        kind, read_as = "look", "fact"  # Which is still put to the words first.
     if kind == "summary" and (scope == "now" or (span and span.end - span.start < 10)):
         kind = "look"
     main, relation, anchor = _anchored(asked) if kind not in ("order", "said") else (asked, "", "")

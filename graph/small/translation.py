@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from backglance.graph.small.kinds import words_of
-from backglance.graph.small.vectors import kept_vectors
+from backglance.graph.small.vectors import kept
 from backglance.memory.english import textblob_en
 from backglance.memory.words import FUNCTION_WORDS
 from backglance.models.bundle import Models
@@ -84,4 +84,5 @@ def _vocabulary(models: Models) -> tuple[list[str], Vectors]:
     lexicon = textblob_en().lexicon
     known = (w for w in models.image_embedder.words() if w.islower() and w not in FUNCTION_WORDS)
     words = [word for word in known if lexicon.get(word, "").startswith(("NN", "VB", "JJ"))]
-    return words[:VOCABULARY], kept_vectors(models.text_embedder, words[:VOCABULARY])
+    embedder, words = models.text_embedder, words[:VOCABULARY]
+    return words, kept(embedder, words, lambda: embedder.texts(words))

@@ -56,7 +56,6 @@ class Verdict(NamedTuple):
 
 
 def presence(context: NodeContext, thing: str, span: Span, prior: float = 0.0) -> Verdict:
-    """Never absent where a track, the screen or the speech has it."""
     reader, view = context.reader, context.reader.view
     thing = re.sub(r"^(?:the )?(?:people|ppl)$", "person", thing)
     verdict = weigh(context, thing, sightings(reader, thing, span))
@@ -68,16 +67,23 @@ def presence(context: NodeContext, thing: str, span: Span, prior: float = 0.0) -
     if verdict.odds < PLAIN and _never_moves(view, sought, span):
         verdict = _all_along(context, thing, span, verdict)
     verdict = verdict._replace(odds=verdict.odds + prior * (verdict.odds < 0))
-    if not verdict.absent:
-        return verdict
+    if verdict.absent and not _can_deny(context, thing, span):
+        return verdict._replace(odds=ABSENT / 2)
+    return verdict
+
+
+def _can_deny(context: NodeContext, thing: str, span: Span) -> bool:
+    """Whether not seeing it means that it is not there. Every no about the pictures needs this."""
+    reader, view, sought = context.reader, context.reader.view, read_sought(thing, [])
     tracked = not sought.action and matching(view, context.models, sought, span, history=False)
     named = any(
         reader.query(thing).keywords(layer)[view[layer].within(span)].max(initial=0) >= NAMED
         for layer in ("screen_text", "speech")
     )
-    if tracked or named or _is_beyond_sight(context.models, thing):
-        return verdict._replace(odds=ABSENT / 2)
-    return verdict
+    # "Her scarf": whoever asks has seen it, and what people wear or hold is often too small here.
+    owner = rf"(?:\b(?:his|her|their|holding the)|'s) {re.escape(thing)}"
+    owned = re.search(owner, context.request.question, re.IGNORECASE)
+    return not (tracked or named or owned or _is_beyond_sight(context.models, thing))
 
 
 def _is_beyond_sight(models: Models, thing: str) -> bool:

@@ -1,4 +1,4 @@
-"""Questions read with the real embedders."""
+"""Questions read with the real text models."""
 
 import json
 from pathlib import Path
@@ -28,3 +28,10 @@ def test_kinds_are_read_in_five_languages(models):
 def test_another_language_gives_an_english_subject(models):
     contract = understand(models, "Quand arrive la voiture rouge ?")
     assert (contract.kind, contract.subject, contract.doubt) == ("when", "red car", "")
+
+
+def test_the_reader_marks_an_answer_and_tells_when_there_is_none(models):
+    passage = "We bake on Fridays. The oven must reach 230 degrees before the loaf goes in."
+    marked = models.reader.mark("How hot must the oven be?", passage)
+    assert passage[marked.start : marked.end] == "230 degrees" and marked.odds > 0
+    assert models.reader.mark("Who repaired the oven?", passage).odds < 0

@@ -2,8 +2,9 @@ import pytest
 
 from backglance.memory.reader import MemoryReader
 from backglance.models.ocr import Line
+from backglance.models.reader import Marked
 from backglance.tools.search_memory import search_memory
-from support.fakes import COLOURS, Reader, colours_in
+from support.fakes import COLOURS, PassageReader, Reader, colours_in
 from support.stories import cycle, library, replying, requests_of, sentences, story, view_of
 from support.talks import write_subtitles
 
@@ -35,6 +36,28 @@ def test_a_passage_answers_but_never_from_the_future(video):
     assert answer.citations[0].start == 90
     early = video.ask("what must the oven reach?", at=80)
     assert early.status == "unsure" and "230" not in early.text
+
+
+def test_a_passage_on_the_subject_is_firm_only_if_the_reader_finds_the_answer(video, monkeypatch):
+    question = "what must the oven reach by noon on a cold Sunday?"
+    for odds, status in [(8.0, "answered"), (-8.0, "unsure")]:
+        monkeypatch.setattr(PassageReader, "mark", lambda *_, odds=odds: Marked(0, 1, odds))
+        answer = video.ask(question, quick=True)
+        assert answer.status == status and BREAD[6] in answer.text
+
+
+def test_text_that_is_no_slide_answers_but_not_for_what_is_on_screen(tmp_path, monkeypatch):
+    def skim(self, image, before=None, moved=None):
+        return [Line("Bakery opens at nine", (0, 0, 0.5, 0.1), 1)] * ("red" in colours_in(image))
+
+    monkeypatch.setattr(Reader, "skim", skim)
+    monkeypatch.setattr("backglance.watch.glance.screen._is_page", lambda *_: False)
+    video = library(profile="small").open(story(tmp_path / "a.mp4", ["red", "", "blue", ""]))
+    for question in ["what opens at nine?", "when is the bakery sign shown?"]:
+        answer = video.ask(question, quick=True)
+        assert (answer.status, answer.citations[0].kind) == ("answered", "screen_text"), question
+    answer = video.ask("In the bakery clip, when is the blue square on screen?", quick=True)
+    assert answer.citations[0].kind == "frame"
 
 
 def test_the_search_tool_gives_passages_within_its_range(video):

@@ -5,7 +5,7 @@ import uuid
 import pytest
 
 from support.fakes import colours_in
-from support.stories import library, replying, story
+from support.stories import library, replying, requests_of, story
 
 STORY = ["", "red", "", "red blue", "", "green", ""]  # Four seconds each.
 
@@ -46,6 +46,25 @@ def test_a_colour_is_firm_only_if_the_embedder_chooses_it_too(path):
     assert wrong.status == "unsure" and wrong.text.startswith("I am not sure") and wrong.citations
 
 
+def test_what_the_model_describes_is_a_guess_from_one_picture(path):
+    video = saying(path, "Yes", "A red square")
+    answer = video.ask("what is the shape next to the blue square?", quick=True)
+    assert answer.status == "unsure" and "A red square, as seen at 0:1" in answer.text
+    assert sum("short answer" in request.text for request in requests_of(video)) == 1
+
+
+def test_a_time_needs_the_model_as_well_as_the_embedder(video, path):
+    question = "when does the green square jump?"
+    assert video.ask(question).status == "answered"
+    assert saying(path, "No").ask(question, quick=True).status == "unsure"
+
+
+@pytest.mark.parametrize("question", ["when is there no green square?", "is there any music?"])
+def test_what_no_picture_can_answer_costs_no_model_call(video, question):
+    answer = video.ask(question)
+    assert (answer.status, answer.usage.model_calls) == ("unsure", 0) and answer.citations
+
+
 def test_a_pronoun_does_not_bring_an_absent_thing_into_being(video):
     thread = uuid.uuid4().hex
     assert video.ask("When does the yellow box arrive?", thread=thread).status == "not_found"
@@ -56,10 +75,6 @@ def test_a_follow_up_may_name_only_what_changes(video):
     thread = uuid.uuid4().hex
     video.ask("when does the blue square appear?", thread=thread)
     assert video.ask("and the green square?", thread=thread).citations[0].start == 20
-
-
-def test_a_negation_is_not_answered_as_its_opposite(video):
-    assert video.ask("when is there no green square?").status == "unsure"
 
 
 def test_each_part_of_a_question_is_answered(video):
@@ -107,7 +122,12 @@ def test_a_search_for_what_is_absent_is_empty(video, text):
         ("is the yellow box missing?", "unsure"),
         ("are there three green squares?", "unsure"),
         ("is there a green square at the end?", "not_found"),
-        ("is there any music?", "unsure"),
+        ("does the green square jump?", "answered"),
+        ("does the green square jump or slide?", "unsure"),
+        ("did anyone open a yellow box?", "not_found"),
+        ("did he open a yellow box?", "unsure"),
+        ("what shape is her yellow box?", "unsure"),
+        ("how long is the green square there?", "unsure"),
         ("did it?", "unsure"),
         ("did anything move?", "answered"),
         ("is there a green square and is there a red square after 1:00?", "unsure"),

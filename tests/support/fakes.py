@@ -15,6 +15,7 @@ from backglance.memory.words import terms
 from backglance.models.bundle import Models
 from backglance.models.chat import Chat
 from backglance.models.detector import Detection
+from backglance.models.reader import Marked
 from backglance.settings import load_settings
 from backglance.video.source import Cue
 from support.server import Request, ToolCall
@@ -111,6 +112,15 @@ class Reranker:
     def scores(self, question, passages):
         asked = set(terms(question))
         return [16 * len(asked & set(terms(one))) / max(len(asked), 1) - 11 for one in passages]
+
+
+class PassageReader:
+    """Marks the sentence with most of the question's words, and is sure if it has them all."""
+
+    def mark(self, question, passage):
+        asked = set(terms(question))
+        best = max(re.finditer(r"\w[^.]*", passage), key=lambda s: len(asked & set(terms(s[0]))))
+        return Marked(*best.span(), 8.0 if asked <= set(terms(best[0])) else -8.0)
 
 
 class Detector:
@@ -274,6 +284,7 @@ def fake_models(reply=describe, name="fake-27b", settings=None, keep=True):
     """
     ready = {"image_embedder": Pictures(), "text_embedder": Meanings(), "ocr": Reader()}
     ready |= {"speech": Listener(), "detector": Detector(), "reranker": Reranker()}
+    ready["reader"] = PassageReader()
     if settings is None or not settings.base_url:
         ready["chat"] = Chat(Scripted(reply=reply, requests=[] if keep else None), name)
     return Models(settings or load_settings(), **ready)

@@ -150,11 +150,12 @@ def _senses(models: "Models", settings: "Settings") -> str:
     models.image_embedder.images([picture])
     models.text_embedder.texts(["red"])
     models.reranker.scores("Which colour?", ["red"])
+    models.reader.mark("Which colour?", "It is red.")
     models.detector.detect(picture, ["van"])
     models.ocr.read(picture)
     if settings.hearing:
         fetch(settings.speech_model)
-    return "The embedders, the reranker, the detector and the text reader run"
+    return "The embedders, the passage models, the detector and the text reader run"
 
 
 def _scripts() -> Check:

@@ -11,7 +11,7 @@ from backglance.graph.small.options import WORDED
 from backglance.graph.small.solvers.counting import count_things, count_times
 from backglance.graph.small.solvers.direction import direction
 from backglance.graph.small.solvers.existence import exists
-from backglance.graph.small.solvers.looking import look
+from backglance.graph.small.solvers.looking import best_frames, look
 from backglance.graph.small.solvers.ordering import order
 from backglance.graph.small.solvers.quoting import said, written
 from backglance.graph.small.solvers.summary import summary
@@ -21,10 +21,10 @@ from backglance.graph.state import Finding
 from backglance.memory.records import Span
 from backglance.memory.tracks.matching import NEGATION
 
-LACKING = r"\b(?:without|missing|gone|absent|(?:free|clear) of)\b"
+LACKING = rf"{NEGATION}|\b(?:without|missing|gone|absent|(?:free|clear) of)\b"
 SOUNDS = (
     r"\b(?:sounds?|noises?|music|audio|loud|hear|heard|rang|bangs?|(?:ring|sing)ing|ring$"
-    r"|(?:bark|honk|beep|scream|shout|knock(?! over| down))(?:s|ed|ing)?|sirens?|alarms?)\b"
+    r"|(?:bark|honk|beep|scream|shout|knock)(?:s|ed|ing)?(?! over| down)|sirens?|alarms?)\b"
 )
 SOLVERS: dict[str, Solver] = {
     "when": when,
@@ -50,19 +50,15 @@ def solver_for(context: NodeContext, contract: Contract) -> Solver | None:
 
 
 def _from_pictures(context: NodeContext, contract: Contract, scene: Span) -> Finding:
-    finding = SOLVERS[contract.kind](context, contract, scene)
-    if contract.kind not in WORDED and finding.text and re.search(SOUNDS, contract.question):
-        text = "I could not tell, since speech is the only sound that I listen for."
-        return Finding(text=text, status="unsure", evidence=finding.evidence[:3])
-    if (
-        contract.kind in WORDED
-        or context.request.options
-        or not re.search(f"{NEGATION}|{LACKING}", contract.question)
-    ):
-        return finding
-    # The picture models read past a "not", and would answer the opposite question.
-    text = "I could not tell, since I can only look for what is there."
-    return Finding(text=text, status="unsure", evidence=finding.evidence[:3])
+    asked, solver = contract.question, SOLVERS[contract.kind]
+    if contract.kind not in (*WORDED, "look") and re.search(SOUNDS, asked):
+        reason = "speech is the only sound that I listen for"
+    elif contract.kind in WORDED or context.request.options or not re.search(LACKING, asked):
+        return solver(context, contract, scene)
+    else:  # The picture models read past a "not", and would answer the opposite question.
+        reason = "I can only look for what is there"
+    context.shown += (frames := best_frames(context, contract, scene))
+    return Finding(text=f"I could not tell, since {reason}.", status="unsure", evidence=frames)
 
 
 def _unseen(context: NodeContext, contract: Contract, scene: Span) -> Finding:

@@ -9,7 +9,7 @@ from backglance.graph.small.solvers.looking import best_frames
 from backglance.graph.small.solvers.presence import (
     none_found,
     says_more,
-    stand_out,
+    stands_out,
     subject_verdict,
 )
 from backglance.graph.small.solvers.things import counted
@@ -50,7 +50,8 @@ def count_times(context: NodeContext, contract: Contract, scene: Span) -> Findin
         context.shown += (each := best_frames(context, contract, scene))
         text = "I could not tell the separate times apart."
         return Finding(text=text, status="unsure", evidence=each)
-    firm = bool(arrivals) and stand_out(context, sought, scene, found)
+    weakest = min(found, key=lambda one: one.score)
+    firm = bool(arrivals) and stands_out(context, sought, scene, weakest)
     return _listed(context, contract.target, [one.evidence() for one in found], firm)
 
 
@@ -81,7 +82,7 @@ def count_things(context: NodeContext, contract: Contract, scene: Span) -> Findi
 
 
 def _in_one_picture(context: NodeContext, contract: Contract, scene: Span, thing: str) -> Finding:
-    """Firm if the model or the tracks count the same as the detector."""
+    """Firm if the detector counts the same in most frames, and the model or the tracks agree."""
     if contract.start is not None and scene.end - scene.start <= 2 * AROUND:  # "At 0:59."
         frames = [frame(scene.middle)]
     else:
@@ -95,8 +96,10 @@ def _in_one_picture(context: NodeContext, contract: Contract, scene: Span, thing
     sought, moment = read_sought(thing, []), Span(fullest.moment, fullest.moment)
     tracked = len(matching(context.reader.view, context.models, sought, moment, history=False))
     plain = not says_more(contract.target) and len(things_in(contract.target)) == 1
-    firm = bool(fullest.boxes) and count in (said, tracked) and (plain or count == said == 1)
-    if not firm and context.request.options:  # The detector ignores "on the lawn".
+    steady = 2 * sum(len(piece.boxes) == count for piece in seen) > len(seen)
+    firm = steady and (count == said or (plain and count == tracked))
+    # The detector ignores "on the lawn", so the model chooses among options.
+    if context.request.options and not (firm and (plain or count == 1)):
         return Finding(evidence=[fullest], guess=True)
     text = f"I count {count} in the picture at {clock(fullest.moment)}."
     return Finding(text=text, count=count, evidence=[fullest], guess=not firm)

@@ -9,7 +9,14 @@ from backglance.graph.small.grammar import AUXILIARY, things_in
 from backglance.graph.small.rules import UNUSUAL
 from backglance.graph.small.solvers.presence import none_found, says_more, searched
 from backglance.graph.small.solvers.timing import means_any_movement, when
-from backglance.graph.small.witnesses import PLAIN, THERE, belief, log_odds, presence, weigh
+from backglance.graph.small.witnesses import (
+    PLAIN,
+    THERE,
+    belief,
+    log_odds,
+    presence,
+    weigh,
+)
 from backglance.graph.state import Finding
 from backglance.memory.records import Span
 from backglance.memory.scans.occurrences import departures
@@ -18,8 +25,11 @@ from backglance.memory.words import stretch
 from backglance.video.clock import clock
 
 MOST_THINGS = 3
+DOER = r"\b(?:i|s?he|they|his|her|their)\b"
+ANY = rf"{AUXILIARY} (?:there|(?:you|we) see) |any "
 ALARMING = ("smoke", "fire", "a flood", "a crash", "a fight", "a person lying on the ground")
-AGREES, SURE = 0.5, 1.2  # The log-odds from which the model says yes: of things, and of more.
+# What the witnesses' log-odds for a statement, plus twice the model's for the question, must reach.
+TRUE = 5.5
 
 
 def exists(context: NodeContext, contract: Contract, scene: Span) -> Finding:
@@ -30,36 +40,39 @@ def exists(context: NodeContext, contract: Contract, scene: Span) -> Finding:
         lead = "Yes." if moved.status == "answered" else "No."
         return moved.model_copy(update={"text": f"{lead} {moved.text}"})
     span, claim = searched(context, contract, scene), contract.target
-    things, more = things_in(contract.question), says_more(claim)
-    either, verdicts = bool(re.search(r"\bor\b", claim)), []
-    for thing in things[:MOST_THINGS]:
-        verdicts.append(verdict := presence(context, thing, span))
-        if either and verdict.there and not more:
-            text = f"Yes. I see “{thing}” at {clock(verdict.evidence.moment)}."
-            return Finding(text=text, evidence=[verdict.evidence])
-        if verdict.absent and (not either or sum(one.absent for one in verdicts) == len(things)):
-            missing = none_found(" or ".join(things) if either else thing, context, contract, scene)
-            # What is placed by another thing, as "a phone on the table", is often too small to
-            # find. And "take a fall" names no thing at all.
-            placed = not either and len(set(things) - {"person", "people"}) > 1
-            light = re.search(rf"\b(?:take|took|make|made|have|had) an? {re.escape(thing)}$", claim)
-            doubt = missing.guess or placed or bool(light)
-            return missing.model_copy(update={"text": f"No. {missing.text}", "guess": doubt})
-    bare = len(things) == 1 and not more
-    whole = verdicts[0] if bare else presence(context, claim, span)
-    seen = whole.evidence
-    said = AGREES  # Of a bare thing, the model has been asked already.
-    if not bare:
-        with context.step("investigate", question=contract.question):
-            said = log_odds(belief(context, seen, f"{contract.question.capitalize()}?"))
-    if whole.odds + said < THERE / 2:
-        text = f"No. The closest is at {clock(seen.moment)}."
-        return Finding(text=text, evidence=[seen], guess=True)
-    firm = said >= (SURE if more else AGREES) and all(one.there for one in [*verdicts, whole])
-    # "Is there a van parked" asks mainly for the van.
-    mainly = len(things) == 1 and re.match(rf"{AUXILIARY} there |any ", contract.question)
-    firm = firm and (bool(mainly) or not more)  # One frame does not show an action.
-    return Finding(text=f"Yes, as seen at {clock(seen.moment)}.", evidence=[seen], guess=not firm)
+    things = things_in(contract.question)[:MOST_THINGS]
+    either = bool(re.search(r"\bor\b", claim))
+    listed = len(things) == 1 or either
+    if things and listed and re.match(ANY, contract.question) and not says_more(claim):
+        return _any_of(context, contract, scene, things)
+    seen = presence(context, claim, span)
+    with context.step("investigate", question=contract.question):
+        said = log_odds(belief(context, seen.evidence, f"{contract.question.capitalize()}?"))
+    odds, time = seen.odds + 2 * said, clock(seen.evidence.moment)
+    # A statement is denied only for want of its one thing. What "he" has is often too small to see.
+    named = [] if re.search(DOER, contract.question) else list(set(things) - {"person", "people"})
+    if odds < 0 and len(named) == 1 and presence(context, named[0], span).absent:
+        return _no(named[0], context, contract, scene)
+    text = f"Yes, as seen at {time}." if odds >= THERE else f"No. The closest is at {time}."
+    return Finding(text=text, evidence=[seen.evidence], guess=either or odds < TRUE)
+
+
+def _any_of(context: NodeContext, contract: Contract, scene: Span, things: list[str]) -> Finding:
+    span = searched(context, contract, scene)
+    verdicts = [presence(context, thing, span) for thing in things]
+    best = max(verdicts, key=lambda one: (one.there, one.odds))
+    if best.odds > 0:
+        text = f"Yes. I see “{things[verdicts.index(best)]}” at {clock(best.evidence.moment)}."
+        return Finding(text=text, evidence=[best.evidence], guess=not best.there)
+    missing = _no(" or ".join(things), context, contract, scene)
+    if not all(one.absent for one in verdicts):
+        missing.guess, missing.evidence = True, [best.evidence]
+    return missing
+
+
+def _no(thing: str, context: NodeContext, contract: Contract, scene: Span) -> Finding:
+    missing = none_found(thing, context, contract, scene)
+    return missing.model_copy(update={"text": f"No. {missing.text}"})
 
 
 def _unusual(context: NodeContext, scene: Span) -> Finding:

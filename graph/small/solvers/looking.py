@@ -6,23 +6,23 @@ from backglance.graph.choices import refusing
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
 from backglance.graph.small.answer_prompt import read_briefly
-from backglance.graph.small.solvers.presence import CLEAR, doubted, none_found, subject_verdict
-from backglance.graph.small.witnesses import weigh
+from backglance.graph.small.solvers.presence import doubted, none_found, subject_verdict
+from backglance.graph.small.witnesses import THERE
 from backglance.graph.state import Finding
 from backglance.memory.evidence import Evidence, frame
 from backglance.memory.records import Span
 from backglance.memory.scans.moments import FITS, moments
 from backglance.memory.scans.occurrences import occurrences, photo_of, pick
-from backglance.memory.scans.sightings import sight
-from backglance.memory.words import terms
 from backglance.models.boxes import area
 from backglance.tools.base import to_region
 from backglance.video.clock import clock
+from backglance.video.images import square_around
 
 DETECTED = 0.2
-NEAR = 0.5  # Logits within which two colours fit alike.
+LEAD = 1.0  # Logits by which one colour must fit better than the next.
 SMALL = 0.1  # The share of the picture under which a thing is worth a zoom.
 OF_ITSELF = r"\b(?:colou?r|wear\w*|kind of|type of|brand|holding|carrying|look like)\b"
+COLOUR = r"\bcolou?rs?\b"
 COLOURS = "black white grey brown red orange yellow green blue purple pink".split()  # noqa: SIM905
 KINDRED = {"gray": "grey", "silver": "grey", "beige": "brown", "teal": "green", "gold": "yellow"}
 
@@ -38,61 +38,45 @@ def look(context: NodeContext, contract: Contract, scene: Span) -> Finding:
     options = context.request.options
     if verdict.odds < 0 and (not options or refusing(context.models, options).max() > 0):
         return doubted(contract.subject, verdict)
-    # A zoom helps with the thing itself, and hides what it does and where it is.
-    if re.search(OF_ITSELF, contract.question):
-        frames = _with_close_up(context, contract.subject, frames)
-    return Finding(evidence=frames, guess=not verdict.there)
+    if options:
+        # A zoom helps with the thing itself, and hides what it does and where it is.
+        if re.search(OF_ITSELF, contract.question):
+            frames = _with_close_up(context, contract.subject, frames)
+        return Finding(evidence=frames, guess=not verdict.there)
+    if re.search(COLOUR, contract.question):
+        placed = contract.ordinal or not scene.start <= verdict.evidence.moment <= scene.end
+        frames = [_close_up(context, contract.subject, frames[0] if placed else verdict.evidence)]
+    return Finding(evidence=frames, guess=verdict.odds < THERE)
 
 
 def describe(context: NodeContext, contract: Contract, views: list[Evidence]) -> Finding:
-    """The model's answer. It is firm if two views give it and the image embedder bears it out."""
-    wanted, views = views[:2], [piece for piece, _ in context.reader.with_pixels(views[:2])]
-    if wanted and not views:
-        context.shown += wanted  # The image embedder saw them.
-        text = f"I could not tell without the footage. It would be at {clock(wanted[0].moment)}."
-        return Finding(text=text, status="unsure", evidence=wanted)
-    readings = [read_briefly(context, contract, [view], []) for view in views]
-    if not readings or not readings[0].text.strip(" ."):
+    """The model's answer for the best view. Only a colour has a second witness, to make it firm."""
+    views, pictures = views[:1], context.reader.with_pixels(views[:1])
+    if views and not pictures:
+        context.shown += views  # The image embedder saw it.
+        text = f"I could not tell without the footage. It would be at {clock(views[0].moment)}."
+        return Finding(text=text, status="unsure", evidence=views)
+    if not views or not (answer := read_briefly(context, contract, views, []).text.rstrip(" .")):
         return Finding(text="I could not tell.", status="unsure", evidence=views)
-    first, asked = readings[0], set(terms(contract.question))
-    told = [set(terms(reading.text)) - asked for reading in readings]
-    answer, time = first.text.rstrip("."), views[0].moment
-    shared = set.intersection(*told)
-    firm = bool(shared) and shared == told[0]
-    if re.search(r"\bcolou?r\b", contract.question):
-        firm = firm and _has_colour(context, contract, answer.lower(), views)
-    elif firm:  # What somebody does or did takes time, and no one frame shows it.
-        firm = not re.search(r"\b(?:do|does|did)\b", contract.question) and _borne_out(
-            context, contract, answer.lower(), time
-        )
-    text = f"{answer}, as seen at {clock(time)}."
-    return Finding(text=text, evidence=views, count=first.count, guess=not firm)
+    firm, embedder = False, context.models.image_embedder
+    if contract.subject and re.search(COLOUR, contract.question):
+        colours = embedder.texts([f"a {one} {contract.subject}" for one in COLOURS])
+        seen = embedder.images([image for _, image in pictures if image is not None])[0]
+        logits = embedder.logits(colours @ seen)
+        second, best = logits.argsort()[-2:]
+        named = {KINDRED.get(word, word) for word in re.findall(r"\w+", answer.lower())}
+        firm = COLOURS[best] in named and logits[best] - logits[second] >= LEAD
+    text = f"{answer}, as seen at {clock(views[0].moment)}."
+    return Finding(text=text, evidence=views, guess=not firm)
 
 
-def _borne_out(context: NodeContext, contract: Contract, answer: str, time: float) -> bool:
-    """Whether the answer is a thing in that frame, or makes the question fit it much better."""
-    reader = context.reader
-    places = reader.view["frames"].within(Span(time, time))
-    told, bare = (
-        reader.query(f"{contract.target} {more}".strip()).logits[places] for more in (answer, "")
-    )
-    return (
-        bool((told - bare >= CLEAR).any())
-        or weigh(context, answer, [sight(reader, answer, time)]).there
-    )
-
-
-def _has_colour(
-    context: NodeContext, contract: Contract, answer: str, views: list[Evidence]
-) -> bool:
-    """Whether the embedder, asked to choose a colour for the thing, chooses the same."""
-    embedder = context.models.image_embedder
-    images = [image for _, image in context.reader.with_pixels(views) if image is not None]
-    thing = contract.subject or contract.target
-    fits = embedder.images(images) @ embedder.texts([f"a {one} {thing}" for one in COLOURS]).T
-    named = {KINDRED.get(word, word) for word in re.findall(r"\w+", answer)}
-    logits = embedder.logits(fits.mean(axis=0))
-    return any(logits[COLOURS.index(one)] >= logits.max() - NEAR for one in named & set(COLOURS))
+def _close_up(context: NodeContext, subject: str, view: Evidence) -> Evidence:
+    image = context.reader.pictures([view.moment], None).get(view.moment)
+    if view.zoom or image is None:
+        return view
+    box, _ = context.models.detector.likeliest(image, subject)
+    zoom = square_around(box, image.shape[1] / image.shape[0])
+    return frame(view.moment).model_copy(update={"zoom": zoom})
 
 
 def best_frames(

@@ -6,11 +6,10 @@ from itertools import combinations, pairwise
 from backglance.graph.choices import refusing
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
-from backglance.graph.small.solvers.presence import none_found, stand_out
+from backglance.graph.small.solvers.presence import none_found, stands_out
 from backglance.graph.small.solvers.summary import summary
 from backglance.graph.small.solvers.things import order_verdict
 from backglance.graph.small.solvers.timing import list_occurrences
-from backglance.graph.small.witnesses import presence
 from backglance.graph.state import Finding
 from backglance.memory.records import Span
 from backglance.memory.scans.occurrences import RIVAL, Occurrence, nth, pick
@@ -53,7 +52,7 @@ def _told(
     firm = (
         scene is not None
         and all(one.span.end <= later.span.start for one, later in pairwise(placed.values()))
-        and all(stand_out(context, event, scene, [one]) for event, one in placed.items())
+        and all(stands_out(context, event, scene, one) for event, one in placed.items())
     )
     steps = ", then ".join(f"{event} at {clock(one.span.start)}" for event, one in placed.items())
     return Finding(text=f"{lead} The order is {steps}.".strip(), evidence=evidence, guess=not firm)
@@ -63,8 +62,7 @@ def _compare(context: NodeContext, contract: Contract, scene: Span, events: list
     placed = _placed(context, events, scene)
     for event in events:
         if event not in placed or placed[event].score < NOWHERE:
-            missing = none_found(event, context, contract, scene)
-            return missing.model_copy(update={"guess": not presence(context, event, scene).absent})
+            return none_found(event, context, contract, scene).model_copy(update={"guess": True})
     return _told(context, order_verdict(contract, list(placed)), placed, scene)
 
 

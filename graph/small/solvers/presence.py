@@ -8,20 +8,16 @@ from backglance.graph.amounts import ORDINALS
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
 from backglance.graph.small.grammar import COMING_AND_GOING, things_in
-from backglance.graph.small.witnesses import ABSENT, Verdict, look_at, presence, weigh
+from backglance.graph.small.witnesses import Verdict, look_at, presence
 from backglance.graph.state import Finding
-from backglance.memory.evidence import frame
 from backglance.memory.records import Span
 from backglance.memory.scans.moments import curve
 from backglance.memory.scans.occurrences import Occurrence
-from backglance.memory.scans.sightings import sight
 from backglance.memory.words import stretch, terms
 
-CLEAR = 3.0  # Logits by which each occurrence must fit better than the rest of its range.
-# Log-odds by which the model must prefer an event there to elsewhere, and by which that is enough.
-TOLD_APART, PLAINLY_APART = 1.0, 3.0
-LIFT = 1.0  # Logits by which a statement must fit its frame better than its things alone do.
-CHECKED = 4
+# What a frame's lead over the usual one, plus twice the model's log-odds, must reach for a time to
+# be firm. A frame with a wallet fits "he picks up the wallet" well, so an event needs more.
+THING_STANDS_OUT, EVENT_STANDS_OUT = 5.0, 8.0
 PRESUPPOSED = 1.0  # The log-odds that a thing gains by being taken for granted.
 # What these say of a thing is no more than that it is there.
 BEING_THERE = set(
@@ -38,12 +34,7 @@ def searched(context: NodeContext, contract: Contract, scene: Span) -> Span:
 
 def subject_verdict(context: NodeContext, contract: Contract, scene: Span) -> Verdict:
     thing = contract.subject or contract.target
-    verdict = presence(context, thing, searched(context, contract, scene), PRESUPPOSED)
-    # "Her scarf": whoever asks has seen it, and what people wear or hold is often too small here.
-    owned = re.search(
-        rf"(?:\b(?:his|her|their|holding the)|'s) {re.escape(thing)}", contract.question
-    )
-    return verdict._replace(odds=max(verdict.odds, ABSENT / 2)) if owned else verdict
+    return presence(context, thing, searched(context, contract, scene), PRESUPPOSED)
 
 
 def none_found(thing: str, context: NodeContext, contract: Contract, scene: Span) -> Finding:
@@ -66,39 +57,12 @@ def says_more(claim: str) -> bool:
     return bool(rest - set(terms(" ".join([*things_in(claim), *ORDINALS]))))
 
 
-def adds_to_things(context: NodeContext, claim: str, time: float) -> bool:
-    """A frame with a wallet fits "he picks up the wallet" well, whatever he does."""
-    if not (things := things_in(claim)) or not says_more(claim):
-        return True
-    places = context.reader.view["frames"].within(Span(time, time))
-    told, bare = (context.reader.query(one).logits[places] for one in (claim, ", ".join(things)))
-    return bool((told - bare >= LIFT).any())
-
-
-def stand_out(
-    context: NodeContext,
-    text: str,
-    span: Span,
-    found: list[Occurrence],
-    claimed: list[Occurrence] | None = None,
+def stands_out(
+    context: NodeContext, text: str, span: Span, found: Occurrence, said: float | None = None
 ) -> bool:
-    """Whether it is seen at the claimed times, all by default, and the rest clearly differs."""
-    reader, claimed = context.reader, claimed or found
-    places, scores = curve(reader, text, span)
-    times = np.maximum(reader.view["frames"].start[places], span.start)
-    inside = np.any([(times >= one.span.start) & (times < one.span.end) for one in found], axis=0)
-    if not inside.all():
-        if min(one.score for one in claimed) - np.median(scores[~inside]) < CLEAR:
-            return False
-        usual = times[~inside][np.argsort(scores[~inside])[(~inside).sum() // 2]]
-        there, elsewhere = look_at(context, text, [claimed[0].evidence(), frame(float(usual))])
-        if there - elsewhere >= PLAINLY_APART and len(claimed) == 1:
-            return True
-        if there - elsewhere < (TOLD_APART if says_more(text) else 0):
-            return False
-    elif says_more(text):
-        return False  # An event does not last all the time.
-    if not all(adds_to_things(context, text, one.peak) for one in claimed):
-        return False
-    weakest = sorted(claimed, key=lambda one: one.score)[:CHECKED]
-    return all(weigh(context, text, [sight(reader, text, one.peak)]).there for one in weakest)
+    """Whether it is at that time and not all along. `said` is the model's log-odds, if known."""
+    said = look_at(context, text, [found.evidence()])[0] if said is None else said
+    lead = found.score - float(np.median(curve(context.reader, text, span)[1]))
+    return said >= 0 and lead + 2 * said >= (
+        EVENT_STANDS_OUT if says_more(text) else THING_STANDS_OUT
+    )

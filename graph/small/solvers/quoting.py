@@ -9,13 +9,12 @@ from backglance.graph.small.grammar import ASKING
 from backglance.graph.small.options import quotes_an_option
 from backglance.graph.small.solvers.looking import best_frames
 from backglance.graph.small.solvers.presence import none_found, subject_verdict
+from backglance.graph.small.solvers.talks import never_said
 from backglance.graph.state import Finding
-from backglance.memory.evidence import Evidence, dedupe, from_record
+from backglance.memory.evidence import Evidence, from_record
 from backglance.memory.records import Span
 from backglance.memory.retrieval import best_in
-from backglance.memory.words import stretch, terms
-
-ON_TOPIC = 0.15
+from backglance.memory.words import stretch
 
 
 def said(context: NodeContext, contract: Contract, scene: Span) -> Finding:
@@ -27,33 +26,15 @@ def said(context: NodeContext, contract: Contract, scene: Span) -> Finding:
         lines = lines or list(map(from_record, speech.records(speech.within(scene)[-3:])))
     topic = re.search(r"\b(?:about|mention\w*) (?!about)([^?.]+)", contract.question)
     if lines and topic and not quotes_an_option(context, contract, scene):
-        on_topic = _on_topic(context, contract, scene, topic[1])
-        if not on_topic:
+        span = scene if contract.setting else context.asked_span(contract)
+        if never_said(context, span, topic[1]):
             return none_found(f"a mention of {topic[1]}", context, contract, scene)
-        lines = dedupe(on_topic, lines)[:3]
     if lines:
         return Finding(evidence=lines)
     if len(reader.view["screen_text"].within(scene)):  # "What does the sign say?"
         return written(context, contract, scene)
     silent = f"Nobody speaks {stretch(scene)}."
     return Finding(text=silent, status="not_found", guess=not re.match(ASKING, contract.question))
-
-
-def _on_topic(context: NodeContext, contract: Contract, scene: Span, topic: str) -> list[Evidence]:
-    """A line that bears on the topic: in the scene, in a kindred word there, or anywhere."""
-    reader, speech = context.reader, context.reader.view["speech"]
-    wide = scene if contract.setting else reader.span(contract.start, contract.end)
-    near, far = (
-        best_in(reader.view, reader.query(topic), "speech", span, 1) for span in (scene, wide)
-    )
-    roots = tuple(term for term in terms(topic) if len(term) > 3)  # "tamping" and "tamper"
-    inside = speech.records(speech.within(scene))
-    found = [
-        *(hit.record for hit in near if hit.score >= ON_TOPIC),
-        *(line for line in inside if any(term.startswith(roots) for term in terms(line.text))),
-        *(hit.record for hit in far if hit.score >= 2 * ON_TOPIC),
-    ]
-    return list(map(from_record, found[:1]))
 
 
 def written(context: NodeContext, contract: Contract, scene: Span) -> Finding:
@@ -69,7 +50,7 @@ def written(context: NodeContext, contract: Contract, scene: Span) -> Finding:
             context.show([piece, *found])
     if contract.subject and not quotes_an_option(context, contract, scene):
         verdict = subject_verdict(context, contract, scene)
-        if verdict.absent:
+        if verdict.absent and (context.request.options or not lines):
             missing = none_found(contract.subject, context, contract, scene)
             return missing.model_copy(update={"guess": bool(lines)})
         return Finding(evidence=[*lines, *frames], guess=verdict.odds < 0)

@@ -12,7 +12,7 @@ from backglance.graph.small.rules import PRESENTING, SURFACES, TALKING
 from backglance.graph.small.solvers.looking import describe
 from backglance.graph.state import Finding
 from backglance.memory.evidence import Evidence, dedupe, from_record
-from backglance.memory.passages import Passage, joined, merged, of_slide, passages
+from backglance.memory.passages import Passage, joined, merged, of_slide, passages, read
 from backglance.memory.records import Span
 from backglance.memory.scans.occurrences import nth
 from backglance.memory.slides import Slide
@@ -23,29 +23,31 @@ from backglance.video.clock import clock
 
 Solver = Callable[[NodeContext, Contract, Span], Finding]
 
-# A passage's log-odds: from which it answers, and from which it does so though a picture could.
-FIRM, OVER_PICTURES = -3.5, 3.5
-NUMBERED = 0.0  # The same for a count, since any number in a passage looks like its answer.
-FAINT, LEAD = -7.0, 3.0  # From which it answers too, if no other comes within this of it.
-UNRELATED, UNLIKE = -9.5, 0.45  # Under which it, and a sentence's meaning, are about other things.
-AS_GOOD = 1.0  # How far behind the best a second passage may be.
+# The reranker's log-odds that a passage is on the subject. Under these it is not read for an
+# answer, and is about other things.
+FAINT, UNRELATED = -7.0, -9.5
+# With the reader's added: from which it answers, and from which it does so though a picture could.
+FIRM, OVER_PICTURES = -4.0, 8.0
+NO_SPAN = -5.0  # The least that the reader adds, since it can mark no list and no "what if".
+PLAIN = 3.5  # From which the reranker alone tells a time, or what bears on a yes or no.
+READ = 4
+UNLIKE = 0.45  # The likeness under which a sentence's meaning is about other things.
 FOLLOWS = 2.0  # Seconds of pause.
 MOST_SENTENCES, MOST_PARTS, MOST_KEYS = 120, 20, 6
-BEARS_ON = "I cannot say yes or no, but this bears on it."
 # Words about the asking, which name no subject.
 ASKING = (
     rf"\b(?:{TALKING}|{FILM}|{ORDINAL}|anything|everything|exactly|speaker|lecture\w*|presenter"
-    r"|slides?|bullets?|points?|list|show\w*|read|written|text|give)\b"
+    r"|slides?|bullets?|points?|list|show\w*|read|written|text|words?|give)\b"
 )
 SLIDES, POINT = r"\b(?:slides?|bullets?)\b", r"(?:bullet point|bullet|point|item)"
 SEEN = r"\b(?:colou?r|wear\w*|hold\w*|carry\w*|doing|see|seen|visible|happening|appear\w*)\b"
 
 
 def words_first(solver: Solver) -> Solver:
-    """The solver is left what the words do not answer, and every choice among options."""
+    """The solver is left what the words do not answer, and any choice but of a time."""
 
     def solve(context: NodeContext, contract: Contract, scene: Span) -> Finding:
-        if context.request.options or contract.scope == "future":
+        if contract.scope == "future" or (context.request.options and contract.kind != "when"):
             return solver(context, contract, scene)
         span = (
             scene if contract.scope == "now" or contract.setting else context.asked_span(contract)
@@ -56,24 +58,18 @@ def words_first(solver: Solver) -> Solver:
             context.show(quote.evidence if quote else [])
         if quote and (of_slides or quote.status != "unsure"):
             return quote
-        other = solver(context, contract, scene)
         # A slide fills the picture, so a scan overlooks what is beside it; and a small model
         # that is left to read one without the answer on it makes the answer up.
         paged = _fill(_pages(context, span), span)
+        if quote and (_is_told(contract) or (paged and contract.kind in ("look", "written"))):
+            return quote
+        other = solver(context, contract, scene)
         if other.status == "not_found" and contract.kind != "said" and (quote or paged):
             doubt = {"status": "unsure", "text": f"I could not tell. {other.text}", "count": None}
             return quote or other.model_copy(update=doubt)
-        if quote and other.guess and quote.text.startswith(BEARS_ON):
-            return quote
-        if not quote or other.text:
-            return other
-        if paged or contract.kind == "said":
-            return quote
-        if contract.kind != "look":
-            return other
-        # The question may be about the picture or about the talk.
-        seen = describe(context, contract, other.evidence)
-        return quote if seen.guess or other.guess else seen
+        if quote and contract.kind == "look" and not other.text and not other.guess:
+            other = describe(context, contract, other.evidence)
+        return quote if quote and (other.guess or other.status == "unsure") else other
 
     return solve
 
@@ -81,6 +77,12 @@ def words_first(solver: Solver) -> Solver:
 def is_about_speech(context: NodeContext, contract: Contract) -> bool:
     """A bullet "says" things too."""
     return contract.kind == "said" and not _asks_for_slides(context, contract)
+
+
+def _is_told(contract: Contract) -> bool:
+    """Whether it asks about what somebody says, which no picture shows."""
+    talking = re.search(rf"\b(?:{TALKING})\b", contract.question)
+    return contract.kind == "said" or (contract.kind != "written" and bool(talking))
 
 
 def _asks_for_slides(context: NodeContext, contract: Contract) -> bool:
@@ -99,7 +101,9 @@ def _asked(contract: Contract) -> str:
 
 
 def _subject(text: str) -> list[str]:
-    return terms(re.sub(ASKING, "", text))
+    """What is talked of, without whoever talks of it."""
+    clauses = re.split(rf"\b(?:{TALKING})\b", text, maxsplit=1)
+    return terms(re.sub(ASKING, "", clauses[-1])) or terms(re.sub(ASKING, "", text))
 
 
 def _quote(context: NodeContext, contract: Contract, span: Span) -> Finding | None:
@@ -110,10 +114,7 @@ def _quote(context: NodeContext, contract: Contract, span: Span) -> Finding | No
         return _all_said(context, span)
     if contract.kind == "said" and (spoken := _by_speaker(context, span, question, subject)):
         return spoken
-    if contract.kind == "order" and not contract.events:  # "What is her last name?"
-        found = _answering(context, contract, span, subject)
-        return found and found.model_copy(update={"guess": True})
-    if contract.kind in ("times", "order", "direction") or contract.scope == "now":
+    if contract.kind in ("times", "direction") or contract.events or contract.scope == "now":
         return None
     if contract.kind == "count" and contract.start is not None:  # At a time, it is in the picture.
         return None
@@ -221,7 +222,8 @@ def _outline(context: NodeContext, span: Span) -> Finding | None:
         return None
     pieces: list[Evidence] = []
     for topic in found[:: -(-len(found) // MOST_PARTS)]:
-        keys = [key for key in topic.keys if key.end > span.start and key.start < span.end]
+        lines = topic.said if sum(len(one.said) for one in found) <= MOST_KEYS else topic.keys
+        keys = [key for key in lines if key.end > span.start and key.start < span.end]
         if topic.slide:  # One that is passed over in silence is only named.
             minor = not topic.said and any(one.said for one in found)
             pieces.append(of_slide(topic.slide.model_copy(update={"points": []} if minor else {})))
@@ -234,11 +236,7 @@ def _answering(
     context: NodeContext, contract: Contract, span: Span, subject: list[str]
 ) -> Finding | None:
     """The passages that answer, or else, in a talk, the closest one as a guess."""
-    question, kind = _asked(contract), contract.kind
-    pages = _pages(context, span)
-    told = kind == "said" or (
-        kind != "written" and bool(re.search(rf"\b(?:{TALKING})\b", question))
-    )
+    question, kind, told = _asked(contract), contract.kind, _is_told(contract)
     mentions = _mentions(context, span, subject) if told else []
     if mentions and kind == "when":
         lines = [from_record(one.lines[0]) for one in mentions]
@@ -248,50 +246,53 @@ def _answering(
         return said.model_copy(update={"text": f"Yes. {said.text}"})
     if mentions and re.match(r"(?!who|why|how|which).*\b(?:about|mention)", question):
         return _finding(merged(mentions))
-    ranked = passages(context.reader, question, span, pages)
-    if kind == "written" and re.search(rf"\b(?:{SURFACES})\b", question):
+    pictured = not told and (
+        kind in ("when", "exists", "count", "order") or re.match(r"where (?:is|are) the", question)
+    )
+    question = contract.question if pictured else question  # A title fits the setting too well.
+    ranked = passages(context.reader, question, span, _pages(context, span))
+    shown = re.search(rf"\b(?:{SURFACES})\b", contract.target)
+    if shown and not told and kind in ("written", "when"):
         ranked = [one for one in ranked if not one.lines]
+    elif told and not shown and kind == "when":
+        ranked = [one for one in ranked if one.lines]
     if not ranked:
         return None
-    shown = kind == "when" and re.search(rf"\b(?:{PRESENTING})\b", question)
-    pictured = kind in ("when", "exists", "count") or re.match(
-        r"where(?:'s| is| are) the", question
-    )
-    ruled = re.search(r"\b(?:can|should|must|may|need)\b", question)  # No picture shows a rule.
-    least = OVER_PICTURES if pictured and not (told or shown or ruled) else FIRM
-    firm = max(least, NUMBERED) if kind == "count" else least
-    best = ranked[0]
-    rivals = [one.score for one in ranked if not _overlap(one, best)]
-    leads = firm == FIRM and best.score >= FAINT and best.score - max(rivals, default=0) >= LEAD
+    best, whether = ranked[0], is_yes_or_no(question) and not re.search(r"\bor\b", question)
     # The reranker favours a passage that names the speaker, whatever it is about.
     topic = re.search(r"\babout (.+)", question) if told else None
-    astray = topic and not _bears_on(context, topic[1], best.evidence.text)
-    if (best.score >= firm or leads) and not astray:
-        cited = [_key_line(context, question, best)]
-        pieces = merged([one for one in ranked[:2] if one.score >= best.score - AS_GOOD])
-        text = _finding(cited if kind == "when" else pieces).text
-        found = Finding(text=text, evidence=cited if kind == "when" else dedupe(cited, pieces))
-        if not is_yes_or_no(question) or re.search(r"\bor\b", question):
-            return found
-        if told and all(_has_kin(term, terms(text)) for term in subject):
-            return found.model_copy(update={"text": f"Yes. {text}"})
-        doubt = {
-            "text": f"{BEARS_ON} {text}",
-            "status": "unsure",
-        }
-        return found.model_copy(update=doubt)
-    if least > FIRM or not (told or _fill(_topics(context, span), span)):
+    near = [one for one in ranked[:READ] if one.score >= FAINT]
+    near = [one for one in near if not topic or _bears_on(context, topic[1], one.evidence.text)]
+    if kind == "when" or whether:  # The reader marks no time, and no yes.
+        worded = shown or not pictured or re.search(rf"\b(?:{PRESENTING}|can|must)\b", question)
+        if near and near[0].score >= (FIRM if worded else PLAIN):
+            if not whether:
+                return _finding([_key_line(context, question, near[0])])
+            return _doubtful("I cannot say yes or no, but this bears on it.", near[0])
+    elif near and (found := _read(context, question, near, OVER_PICTURES if pictured else FIRM)):
+        return found
+    if pictured or not (told or _fill(_topics(context, span), span)):
         return None
     named = is_yes_or_no(question) or re.search(r"\b(?:about|mention\w*) \w", question)
-    if told and named and best.score <= UNRELATED and _never_said(context, span, contract.target):
+    if told and named and best.score <= UNRELATED and never_said(context, span, contract.target):
         text = f"{'No. ' * is_yes_or_no(question)}I found nothing said about that {stretch(span)}."
         return Finding(text=text, status="not_found")
-    text = f"I found no clear answer. The closest: {_quoted(best.evidence)}"
-    return Finding(text=text, evidence=[best.evidence], status="unsure")
+    return _doubtful("I found no clear answer. The closest:", best)
 
 
-def _overlap(one: Passage, other: Passage) -> bool:
-    return one is other or any(line in other.lines for line in one.lines)
+def _read(context: NodeContext, question: str, near: list[Passage], least: float) -> Finding | None:
+    """The passage that both models together prefer, and then the reranker's own choice."""
+    readings = [(one, *read(context.reader, question, one)) for one in near]
+    best, odds, line = max(readings, key=lambda one: one[0].score + max(one[1], NO_SPAN))
+    if best.score + max(odds, NO_SPAN) < least:
+        return None
+    pieces = merged([best] if best is near[0] else [best, near[0]])
+    return Finding(text=_finding(pieces).text, evidence=dedupe([line], pieces))
+
+
+def _doubtful(lead: str, passage: Passage) -> Finding:
+    piece = passage.evidence
+    return Finding(text=f"{lead} {_quoted(piece)}", evidence=[piece], status="unsure")
 
 
 def _bears_on(context: NodeContext, topic: str, text: str) -> bool:
@@ -300,7 +301,7 @@ def _bears_on(context: NodeContext, topic: str, text: str) -> bool:
     return any(_has_kin(term, terms(text)) for term in terms(topic)) or asked @ told >= UNLIKE
 
 
-def _never_said(context: NodeContext, span: Span, target: str) -> bool:
+def never_said(context: NodeContext, span: Span, target: str) -> bool:
     """Whether the speech lacks one of the subject's words, and has no line like it."""
     speech, subject = context.reader.view["speech"], re.sub(ASKING, "", target)
     if not len(places := speech.within(span)):
