@@ -1,5 +1,7 @@
 """Opening Chroma safely, embedded or as a server."""
 
+from __future__ import annotations
+
 import os
 import struct
 import time
@@ -9,20 +11,19 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from json import JSONDecodeError
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
-import chromadb
 import httpx
-from chromadb.api import ClientAPI
-from chromadb.api.models.Collection import Collection
-from chromadb.api.shared_system_client import SharedSystemClient
-from chromadb.config import Settings
-from chromadb.errors import ChromaError
 from filelock import FileLock
 
 from backglance.errors import InputError, StoreError, one_line
 from backglance.models.detached import detached
 from backglance.settings import http_address
+
+if TYPE_CHECKING:  # Chroma takes half a second to import, and a search does not open it.
+    from chromadb.api import ClientAPI
+    from chromadb.api.models.Collection import Collection
 
 CONNECT_SECONDS, REPLY_SECONDS = 10.0, 45.0
 SYNC = 200  # Changes to a collection after which Chroma moves them from its log to its files.
@@ -31,20 +32,20 @@ SYNC = 200  # Changes to a collection after which Chroma moves them from its log
 _INDEX_HEADER = struct.Struct("<iQQQQ")
 
 
-def _quiet() -> Settings:
-    return Settings(anonymized_telemetry=False)
-
-
 @contextmanager
 def embedded(folder: Path) -> Iterator[ClientAPI]:
     """Lock, open, work, close: two processes in one embedded store corrupt it."""
+    import chromadb
+    from chromadb.api.shared_system_client import SharedSystemClient
+
     try:
         with FileLock(folder / "chroma.lock"):
             wiped = folder / "wiped"
             since = min(wiped.stat().st_mtime, time.time()) - 2 if wiped.exists() else 0.0
             # Chroma keeps a client that failed to start, as on a full disk, and trips over it.
             SharedSystemClient._identifier_to_system.pop(str(folder / "chroma"), None)
-            client = chromadb.PersistentClient(folder / "chroma", _quiet())
+            quiet = chromadb.Settings(anonymized_telemetry=False)
+            client = chromadb.PersistentClient(folder / "chroma", quiet)
             try:
                 yield client
             finally:
@@ -54,7 +55,7 @@ def embedded(folder: Path) -> Iterator[ClientAPI]:
                         if os.stat(f"{index.path}/data_level0.bin").st_mtime >= since:  # noqa: PTH116
                             _wipe_unused_slots(Path(index, "header.bin"))
                 wiped.touch()
-    except (ChromaError, OSError) as error:
+    except (chromadb.errors.ChromaError, OSError) as error:
         raise StoreError(f"Cannot use the memory in {folder}: {error}") from error
 
 
@@ -86,6 +87,8 @@ def _address(url: str) -> tuple[str, str]:
 
 def _check(response: httpx.Response) -> None:
     """Chroma raises its own errors by name, but a proxy's as a bare Exception with no status."""
+    import chromadb
+
     if not response.is_success:
         response.read()
         with suppress(ValueError, TypeError, LookupError):
@@ -96,11 +99,14 @@ def _check(response: httpx.Response) -> None:
 
 @cache
 def _connect(address: str, login: str) -> ClientAPI:
+    import chromadb
+
+    quiet = chromadb.Settings(anonymized_telemetry=False)
     headers = {"Authorization": login} if login else {}
     timeout = httpx.Timeout(REPLY_SECONDS, connect=CONNECT_SECONDS)
     # The client has no timeout until it is made, and making it hides why a request failed.
     _check(httpx.get(f"{address}/api/v2/heartbeat", headers=headers, timeout=CONNECT_SECONDS))
-    making = detached(lambda: chromadb.HttpClient(address, headers=headers, settings=_quiet()))
+    making = detached(lambda: chromadb.HttpClient(address, headers=headers, settings=quiet))
     try:
         client = making.result(REPLY_SECONDS)
     except Exception as error:
@@ -112,10 +118,12 @@ def _connect(address: str, login: str) -> ClientAPI:
 
 @contextmanager
 def server(url: str) -> Iterator[ClientAPI]:
+    import chromadb
+
     address, login = _address(url)
     try:
         yield _connect(address, login)
-    except (ChromaError, httpx.HTTPError, JSONDecodeError) as error:
+    except (chromadb.errors.ChromaError, httpx.HTTPError, JSONDecodeError) as error:
         cause = str(error)
         if isinstance(error, httpx.HTTPStatusError):
             cause = f"HTTP {error.response.status_code}: {error.response.text}"

@@ -1,5 +1,7 @@
 """A source's memory as one model sees it: the shared glance layers and that model's notes."""
 
+from __future__ import annotations
+
 import re
 import threading
 import uuid
@@ -8,9 +10,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
-from chromadb.api import ClientAPI
 from filelock import Timeout
 
 from backglance.errors import StoreError
@@ -21,6 +22,9 @@ from backglance.memory.store import Outdated, Store
 from backglance.memory.view import View, Written
 from backglance.memory.zones import load_zones
 from backglance.video.source import Gap
+
+if TYPE_CHECKING:
+    from chromadb.api import ClientAPI
 
 LAYERS: tuple[Layer, ...] = get_args(Layer)
 NOTED = {"notes", "forest", *WRITER_LAYERS["notes"]}

@@ -4,14 +4,14 @@ The moved records are first written beside the old ones. Saving the card is what
 and what follows can be done again, so a crash at any point loses nothing.
 """
 
+from __future__ import annotations
+
 import math
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple, cast
-
-from chromadb.api import ClientAPI
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from backglance.memory.catalog import SourceInfo
 from backglance.memory.records import Entry, Layer, Record, Watermark, record_id
@@ -19,6 +19,10 @@ from backglance.memory.store import Store
 from backglance.video.moves import Move, carried, new_time
 from backglance.video.parts import SEAM
 from backglance.video.source import Gap
+
+if TYPE_CHECKING:
+    from chromadb.api import ClientAPI
+
 
 A_LOOK = 0.01  # Seconds.
 _STAGED, _ASIDE = "moved-", "was-"

@@ -1,5 +1,7 @@
 """One source's collections in Chroma, written in batches that count only once marked."""
 
+from __future__ import annotations
+
 import json
 import os
 import shutil
@@ -8,11 +10,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-from chromadb.api import ClientAPI
-from chromadb.api.models.Collection import Collection
 from filelock import FileLock, Timeout
 
 from backglance.errors import StoreError
@@ -20,6 +20,11 @@ from backglance.memory import catalog, chroma
 from backglance.memory.catalog import CARD_COLLECTION, CARD_FILE, FORMAT, NO_VECTOR, SourceInfo
 from backglance.memory.records import WRITER_LAYERS, Entry, Layer, Record, Watermark, Writer
 from backglance.settings import Settings
+
+if TYPE_CHECKING:
+    from chromadb.api import ClientAPI
+    from chromadb.api.models.Collection import Collection
+
 
 PAGE = 2000
 # Chroma loads a collection's vectors whole to add one. From this many, a writer begins new ones.

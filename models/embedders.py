@@ -5,6 +5,7 @@ import threading
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 from cachetools import LRUCache
@@ -81,7 +82,9 @@ class ImageEmbedder(_Embedder):
         return [piece[1:] for piece, _ in pieces if piece[0] == "▁" and piece[1:].isalpha()]
 
     def _tokens(self, text: str) -> Encoding:
-        return super()._tokens(text.lower().translate(_NO_PUNCTUATION))  # As in training.
+        """As in training: lower case, and for the first SigLIP no punctuation."""
+        bare = self._spelling.get("tokenizer_class") == "SiglipTokenizer"
+        return super()._tokens(text.lower().translate(_NO_PUNCTUATION if bare else {}))
 
     def _encode(self, texts: list[Encoding]) -> Vectors:
         vectors, scale, bias = self._texts(ids=as_inputs(texts)["ids"])
@@ -102,12 +105,14 @@ class ImageEmbedder(_Embedder):
         side = config["vision_config"].get("image_size", 224)
         return side, config["text_config"].get("max_position_embeddings", 64)
 
+    @cached_property
+    def _spelling(self) -> dict[str, Any]:
+        return read_config(self.name, "tokenizer_config.json")
+
     def _load_tokenizer(self) -> Tokenizer:
         """As in training, a text is padded to the full length, and the padding is not masked."""
         length = self._sizes[1]
-        return load_tokenizer(
-            self.name, length, read_config(self.name, "tokenizer_config.json")["pad_token"]
-        )
+        return load_tokenizer(self.name, length, self._spelling["pad_token"])
 
 
 class TextEmbedder(_Embedder):

@@ -12,6 +12,7 @@ from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from uuid import uuid4
 from weakref import WeakSet
 
 from filelock import FileLock
@@ -28,6 +29,7 @@ log = logging.getLogger("backglance")
 LOAD_LOCK = threading.RLock()
 LEAST_FREE = 3 * 10**9  # Bytes of a GPU that the perception models need, with room to work.
 
+_GPU_DRIVERS = ["nvidiactl", "kfd", "dxg"]  # NVIDIA's, AMD's, and either under WSL.
 _SUPPORT_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 _WEIGHT_FORMATS = ["model*.safetensors", "pytorch_model*.bin"]  # The first that a model has.
 _OTHER_EXPORTS = ["*/*", "*.fp16*", "*.fp32*"]
@@ -62,7 +64,7 @@ def use_device(name: str) -> None:
 
 def on_cpu() -> bool:
     """Importing torch takes seconds, so it is asked only where a GPU may be."""
-    maybe = sys.platform == "darwin" or any(map(shutil.which, ["nvidia-smi", "rocm-smi"]))
+    maybe = sys.platform != "linux" or any(Path("/dev", name).exists() for name in _GPU_DRIVERS)
     return _wanted == "cpu" or (_wanted == "auto" and not maybe) or device().type == "cpu"
 
 
@@ -204,8 +206,10 @@ def converted(source: Path, form: str, write: Callable[[Path, Path], object]) ->
         if not target.exists():
             with FileLock(home / "lock"):
                 if not target.exists():  # Another process may have made it meanwhile.
-                    partial = home / "partial"
-                    shutil.rmtree(partial, ignore_errors=True)
+                    for left in home.glob("partial*"):
+                        shutil.rmtree(left, ignore_errors=True)
+                    # A name of its own, since the export of a killed process may still be writing.
+                    partial = home / f"partial-{uuid4().hex}"
                     write(source, partial)
                     partial.rename(target)
     except OSError as error:

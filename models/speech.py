@@ -76,6 +76,11 @@ class Listener:
                     waiting.append((index, reached))
         return [sentences(heard, voice) for heard, voice in zip(segments, voices, strict=True)]
 
+    def prepare(self) -> None:
+        """Load all that `transcribe` needs, which it does itself only once it hears a voice."""
+        for load in self._voice_detector, self._decoder, self._encoder.load, self._tokenizer:
+            load()
+
     def _whisper(self, sounds: list[Sound]) -> list[str]:
         """Each sound's text with Whisper's time marks, or "" where it doubts there was speech."""
         import ctranslate2

@@ -3,13 +3,21 @@
 import ctypes
 import os
 import platform
+import sys
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
+OPEN_FILES = 10_000
 
 
 def tune_process() -> None:
-    """Keep RAM flat and transformers quiet. Call it before starting threads or loading models."""
+    """Flat RAM, quiet logs and enough files. Call it before starting threads or loading models."""
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    # Each searched source keeps its index open, and a Mac allows 256 files unless asked for more.
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(OPEN_FILES, hard)), hard))
     # glibc gives each thread a heap that never shrinks, and a watch has dozens of threads. Once
     # there are more than eight heaps, it has fixed its own limit and ignores ours.
     if platform.libc_ver()[0] == "glibc" and "MALLOC_ARENA_MAX" not in os.environ:

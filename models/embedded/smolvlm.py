@@ -55,6 +55,8 @@ class SmolVLMEngine(Engine):
         stops = set(tokenizer.encode("<end_of_utterance>").ids)
         super().__init__(tokenizer, prompter, stops, text["vocab_size"], context)
         self._pictures, self._text = Network(source, "SmolPictures"), Network(source, "SmolText")
+        for network in self._pictures, self._text:
+            network.load()  # Now, or a failure would pass for that of one call.
         self._side, self._slot = config["vision_config"]["image_size"], config["image_token_id"]
         self._slots = read_config(source, "processor_config.json")["image_seq_len"]
         self._width = text["hidden_size"]

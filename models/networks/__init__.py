@@ -5,6 +5,7 @@ Each part is written once, in torch (`parts`). A GPU runs that. A CPU runs an 8-
 """
 
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
@@ -16,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Encoding, Tokenizer
 
-from backglance.errors import InputError, ModelUnavailableError
+from backglance.errors import InputError, ModelUnavailableError, first_line
 from backglance.models.runtime import Lazy, converted, fetch, log, on_cpu
 
 EXPORT_VERSION = 1  # Raise it when a part or its export changes, so that caches are made anew.
@@ -29,10 +30,10 @@ class Network:
     """Call it with the arrays that the class `part` of `parts` takes. Any thread may."""
 
     def __init__(self, name: str, part: str) -> None:
-        self._run = Lazy(partial(_load, name, part))
+        self.load = Lazy(partial(_load, name, part))
 
     def __call__(self, **inputs: NDArray[Any]) -> Arrays:
-        return self._run()(inputs)
+        return self.load()(inputs)
 
 
 def load_tokenizer(name: str, longest: int | None = None, pad: str | None = None) -> Tokenizer:
@@ -94,6 +95,14 @@ def _load(name: str, part: str) -> Callable[[dict[str, NDArray[Any]]], Arrays]:
         from backglance.models.networks import parts
 
         return parts.on_device(name, part).run
-    session = open_session(exported(name, part) / "model.onnx")
+    folder = exported(name, part)
+    try:
+        session = open_session(folder / "model.onnx")
+    except Exception as error:  # ONNX Runtime's errors share no narrower class.
+        shutil.rmtree(folder, ignore_errors=True)
+        raise ModelUnavailableError(
+            f"The prepared copy of {name!r} did not load, and will be made anew at the next run: "
+            + first_line(error)
+        ) from error
     used = [one.name for one in session.get_inputs()]
     return lambda inputs: session.run(None, {key: inputs[key] for key in used})

@@ -7,8 +7,9 @@ import sys
 import numpy as np
 import pytest
 
-from backglance.errors import InputError
+from backglance.errors import InputError, ModelUnavailableError
 from backglance.models.embedders import ImageEmbedder, TextEmbedder
+from backglance.models.networks import Network
 from backglance.models.owl import Owl
 from backglance.models.runtime import pretrained
 from backglance.settings import Settings
@@ -82,8 +83,15 @@ print(*{"torch", "transformers"} & set(sys.modules))
 
 
 def test_a_model_without_weights_is_bad_input(tmp_path):
-    from backglance.models.networks import Network
-
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "bert"}))
     with pytest.raises(InputError, match=r"cannot be prepared: .*model\.safetensors"):
         Network(str(tmp_path), "Sentences")()
+
+
+def test_a_damaged_export_is_reported_and_removed(tmp_path, monkeypatch):
+    (folder := tmp_path / "export").mkdir()
+    (folder / "model.onnx").write_text("cut short")
+    monkeypatch.setattr("backglance.models.networks.exported", lambda *_: folder)
+    with pytest.raises(ModelUnavailableError, match="made anew"):
+        Network("any", "Sentences")()
+    assert not folder.exists()

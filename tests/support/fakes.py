@@ -90,6 +90,9 @@ class Reader:
 class Listener:
     """Hears any loud half second as a word that names its pitch."""
 
+    def prepare(self):
+        pass
+
     def voiced(self, sound):
         loud = [np.abs(sound[i : i + 8000]).max() > 0.1 for i in range(0, len(sound), 8000)]
         edges = np.flatnonzero(np.diff([0, *loud, 0])) / 2

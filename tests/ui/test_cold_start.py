@@ -12,9 +12,9 @@ from support.cli import ROOT, Cli, write_squares
 UNUSED_BY_SEARCH = {
     *("langchain_core", "langchain_openai", "langgraph", "langsmith", "openai"),
     *("apprise", "chardet", "dateparser", "fastapi", "mcp", "nltk", "pyarrow"),
-    "scipy",
+    *("chromadb", "scipy", "torch", "transformers"),
 }
-UNUSED_BY_LIST = UNUSED_BY_SEARCH | {"av", "chromadb", "cv2", "numpy", "torch"}
+UNUSED_BY_LIST = UNUSED_BY_SEARCH | {"av", "cv2", "numpy"}
 
 FAKE_PERCEPTION = """
 import sys

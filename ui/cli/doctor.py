@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 MODULES = (
     *("av", "cv2", "chromadb", "langgraph.graph", "langchain_openai", "onnxruntime", "rapidocr"),
-    *("faster_whisper", "torch", "torchvision", "transformers", "llguidance"),
+    *("faster_whisper", "onnx", "torch", "torchvision", "transformers", "llguidance"),
 )
 ADVICE = {
     "packages": "Install Backglance again in a new virtual environment.",
@@ -138,23 +138,22 @@ def _packages() -> str:
 
 
 def _device() -> str:
-    from backglance.models.runtime import device
+    from backglance.models.runtime import device, on_cpu
 
-    return f"A kernel runs on: {device()}"
+    return f"A kernel runs on: {'cpu' if on_cpu() else device()}"
 
 
 def _senses(models: "Models", settings: "Settings") -> str:
-    from backglance.models.runtime import fetch
-
     picture = _picture("red")
     models.image_embedder.images([picture])
+    models.image_embedder.texts(["red"])
     models.text_embedder.texts(["red"])
     models.reranker.scores("Which colour?", ["red"])
     models.reader.mark("Which colour?", "It is red.")
     models.detector.detect(picture, ["van"])
     models.ocr.read(picture)
     if settings.hearing:
-        fetch(settings.speech_model)
+        models.speech.prepare()
     return "The embedders, the passage models, the detector and the text reader run"
 
 

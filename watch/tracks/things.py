@@ -18,7 +18,6 @@ from backglance.video.motion import region
 
 SURE_SCORE, WEAKNESS = 0.35, 0.4
 BIRTH_SCORE = 0.15  # A weaker detection may go on with a track, but not begin one.
-LEAST_HITS = 3
 STIRRED, ACTIVE = 0.02, 0.12  # Shares of a box in motion.
 SAME_PLACE = 0.55  # Boxes that overlap by this much show a thing that has not gone anywhere.
 REST = 3.0  # Seconds in one place after which it has stopped.
