@@ -2,6 +2,7 @@
 
 import pytest
 
+from backglance.models.speech import Listener
 from support.cli import Cli
 from support.fakes import colours_in
 from support.server import FakeServer, Status, ToolCall, too_many_images
@@ -108,7 +109,7 @@ def test_a_device_that_runs_no_kernel_fails(doctor, monkeypatch):
 
 
 def test_a_perception_model_that_cannot_be_had_fails(cli, doctor, monkeypatch):
-    monkeypatch.setenv("BACKGLANCE_SPEECH_MODEL", "no such model")
+    monkeypatch.setattr("support.fakes.Listener", lambda: Listener("no such model"))
     with FakeServer(healthy) as server:
         result = cli("doctor", "--base-url", server.url, "--profile", "small")
     assert result.code == 1 and "neither a folder nor a hub name" in result.out
