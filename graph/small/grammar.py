@@ -8,6 +8,7 @@ from backglance.memory.words import terms
 
 AUXILIARY = r"(?:is|are|was|were|am|do|does|did|has|have|had|can|could|will)"
 ASKING = rf"(?:(?:in |for |at )?(?:what|which|how)|whats|who|whose|where|when|why|{AUXILIARY})\b"
+COLOUR = r"\bcolou?rs?\b"
 FILM = r"(?:video|vid|clip|scene|part|bit|footage|shot|section|segment|recording|tutorial|lesson)"
 SOMEONE = r"\b(?:some|any)(?:one|body)\b"
 ORDINAL = "|".join(ORDINALS)

@@ -74,16 +74,22 @@ def presence(context: NodeContext, thing: str, span: Span, prior: float = 0.0) -
 
 def _can_deny(context: NodeContext, thing: str, span: Span) -> bool:
     """Whether not seeing it means that it is not there. Every no about the pictures needs this."""
-    reader, view, sought = context.reader, context.reader.view, read_sought(thing, [])
+    view, sought = context.reader.view, read_sought(thing, [])
     tracked = not sought.action and matching(view, context.models, sought, span, history=False)
-    named = any(
-        reader.query(thing).keywords(layer)[view[layer].within(span)].max(initial=0) >= NAMED
-        for layer in ("screen_text", "speech")
-    )
+    named = share_named(context, thing, span) >= NAMED
     # "Her scarf": whoever asks has seen it, and what people wear or hold is often too small here.
     owner = rf"(?:\b(?:his|her|their|holding the)|'s) {re.escape(thing)}"
     owned = re.search(owner, context.request.question, re.IGNORECASE)
     return not (tracked or named or owned or _is_beyond_sight(context.models, thing))
+
+
+def share_named(context: NodeContext, text: str, span: Span) -> float:
+    """The most of its words that one line of the screen or the speech holds."""
+    query, view = context.reader.query(text), context.reader.view
+    return max(
+        float(query.keywords(layer)[view[layer].within(span)].max(initial=0))
+        for layer in ("screen_text", "speech")
+    )
 
 
 def _is_beyond_sight(models: Models, thing: str) -> bool:

@@ -101,6 +101,8 @@ def _in_one_picture(context: NodeContext, contract: Contract, scene: Span, thing
     # The detector ignores "on the lawn", so the model chooses among options.
     if context.request.options and not (firm and (plain or count == 1)):
         return Finding(evidence=[fullest], guess=True)
+    # Nor does it tell the women among people, or the red ones among cars.
+    firm &= bool(context.request.options) or (plain and not (sought.labels and sought.looks))
     text = f"I count {count} in the picture at {clock(fullest.moment)}."
     return Finding(text=text, count=count, evidence=[fullest], guess=not firm)
 

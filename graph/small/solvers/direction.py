@@ -12,6 +12,7 @@ from backglance.graph.small.witnesses import look_at
 from backglance.graph.state import Finding
 from backglance.memory.records import Span
 from backglance.memory.scans.occurrences import photo_of, pick
+from backglance.memory.tracks.matching import read_sought
 from backglance.memory.tracks.reading import untracked
 from backglance.tools.track import sighting
 from backglance.video.images import crop
@@ -47,6 +48,8 @@ def direction(context: NodeContext, contract: Contract, scene: Span) -> Finding:
     look_at(context, contract.subject, [seen[best]])
     # Where the camera moves too, a way across the picture may not be the thing's own.
     guess = bool(untracked(reader.view, seen[best].span)) or paths[best].direction == "still"
+    # Where stored tracks of its kind gave no one answer, this one path is a chance pick.
+    guess |= bool(read_sought(contract.subject, []).labels) and not context.request.options
     text = heading(paths[best].direction, seen[best].span)
     return Finding(text=text, evidence=[seen[best]], guess=guess)
 

@@ -6,6 +6,7 @@ from backglance.graph.choices import refusing
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
 from backglance.graph.small.answer_prompt import read_briefly
+from backglance.graph.small.grammar import COLOUR
 from backglance.graph.small.solvers.presence import doubted, none_found, subject_verdict
 from backglance.graph.small.witnesses import THERE
 from backglance.graph.state import Finding
@@ -22,7 +23,6 @@ DETECTED = 0.2
 LEAD = 1.0  # Logits by which one colour must fit better than the next.
 SMALL = 0.1  # The share of the picture under which a thing is worth a zoom.
 OF_ITSELF = r"\b(?:colou?r|wear\w*|kind of|type of|brand|holding|carrying|look like)\b"
-COLOUR = r"\bcolou?rs?\b"
 COLOURS = "black white grey brown red orange yellow green blue purple pink".split()  # noqa: SIM905
 KINDRED = {"gray": "grey", "silver": "grey", "beige": "brown", "teal": "green", "gold": "yellow"}
 

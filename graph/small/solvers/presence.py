@@ -7,18 +7,20 @@ import numpy as np
 from backglance.graph.amounts import ORDINALS
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
-from backglance.graph.small.grammar import COMING_AND_GOING, things_in
-from backglance.graph.small.witnesses import Verdict, look_at, presence
+from backglance.graph.small.grammar import COLOUR, COMING_AND_GOING, things_in
+from backglance.graph.small.witnesses import ABSENT, Verdict, look_at, presence, share_named
 from backglance.graph.state import Finding
 from backglance.memory.records import Span
 from backglance.memory.scans.moments import curve
 from backglance.memory.scans.occurrences import Occurrence
+from backglance.memory.tracks.matching import read_sought
 from backglance.memory.words import stretch, terms
 
 # What a frame's lead over the usual one, plus twice the model's log-odds, must reach for a time to
 # be firm. A frame with a wallet fits "he picks up the wallet" well, so an event needs more.
 THING_STANDS_OUT, EVENT_STANDS_OUT = 5.0, 8.0
 PRESUPPOSED = 1.0  # The log-odds that a thing gains by being taken for granted.
+PARTLY_NAMED = 0.5
 # What these say of a thing is no more than that it is there.
 BEING_THERE = set(
     terms("photo picture shot view wear dressed got still around here near distance background")
@@ -34,7 +36,19 @@ def searched(context: NodeContext, contract: Contract, scene: Span) -> Span:
 
 def subject_verdict(context: NodeContext, contract: Contract, scene: Span) -> Verdict:
     thing = contract.subject or contract.target
-    return presence(context, thing, searched(context, contract, scene), PRESUPPOSED)
+    verdict = presence(context, thing, span := searched(context, contract, scene), PRESUPPOSED)
+    if verdict.absent and not context.request.options and _may_be_misread(context, contract, span):
+        return verdict._replace(odds=ABSENT / 2)
+    return verdict
+
+
+def _may_be_misread(context: NodeContext, contract: Contract, span: Span) -> bool:
+    """Whether the subject may be no thing that the question takes for granted."""
+    # In "what is the pattern" it is what is asked for, and in "the stay tuned box" part of a name.
+    asked_for = contract.kind in ("look", "written") and not (
+        re.search(COLOUR, contract.question) or read_sought(contract.subject, []).labels
+    )
+    return asked_for or share_named(context, contract.target, span) > PARTLY_NAMED
 
 
 def none_found(thing: str, context: NodeContext, contract: Contract, scene: Span) -> Finding:

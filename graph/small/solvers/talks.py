@@ -40,6 +40,7 @@ ASKING = (
     r"|slides?|bullets?|points?|list|show\w*|read|written|text|words?|give)\b"
 )
 SLIDES, POINT = r"\b(?:slides?|bullets?)\b", r"(?:bullet point|bullet|point|item)"
+PRINTED = r"\b(?:written|printed)\b"
 SEEN = r"\b(?:colou?r|wear\w*|hold\w*|carry\w*|doing|see|seen|visible|happening|appear\w*)\b"
 
 
@@ -67,6 +68,10 @@ def words_first(solver: Solver) -> Solver:
         if other.status == "not_found" and contract.kind != "said" and (quote or paged):
             doubt = {"status": "unsure", "text": f"I could not tell. {other.text}", "count": None}
             return quote or other.model_copy(update=doubt)
+        # In a talk the passages have had their chance, and a word that matches is luck.
+        worded = contract.kind in ("said", "written") and not other.text
+        if worded and not context.request.options and _fill(_topics(context, span), span):
+            other = other.model_copy(update={"guess": True})
         if quote and contract.kind == "look" and not other.text and not other.guess:
             other = describe(context, contract, other.evidence)
         return quote if quote and (other.guess or other.status == "unsure") else other
@@ -251,7 +256,7 @@ def _answering(
     )
     question = contract.question if pictured else question  # A title fits the setting too well.
     ranked = passages(context.reader, question, span, _pages(context, span))
-    shown = re.search(rf"\b(?:{SURFACES})\b", contract.target)
+    shown = re.search(rf"\b(?:{SURFACES})\b", contract.target) or re.search(PRINTED, question)
     if shown and not told and kind in ("written", "when"):
         ranked = [one for one in ranked if not one.lines]
     elif told and not shown and kind == "when":
