@@ -155,3 +155,15 @@ def test_a_trace_gives_no_percentage_where_the_model_gave_only_a_word(path):
     trace = saying(path, "Yes").ask("when does the green square appear?", quick=True).trace
     looks = [step.result for step in trace if step.node == "investigate"]
     assert any("yes" in look for look in looks) and "100%" not in str(looks)
+
+
+@pytest.mark.parametrize(
+    ("question", "status"),
+    [
+        ("what colour is the ladder?", "not_found"),
+        ("what is the dog carrying?", "not_found"),
+        ("what is the pattern?", "unsure"),
+    ],
+)
+def test_a_what_question_denies_only_what_it_takes_for_granted(path, question, status):
+    assert saying(path, "No", "Stripes").ask(question, quick=True).status == status
