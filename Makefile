@@ -10,7 +10,7 @@ PARALLEL := $(BIN)/pytest -n $(WORKERS) --dist worksteal
 override VIDEO := $(value VIDEO)
 export VIDEO FOOTAGE
 
-.PHONY: demo test test-quick test-extras lint studio bench trust papers speed cameras footage constraints
+.PHONY: demo test test-quick test-extras lint studio bench trust papers speed cameras train-demo footage constraints
 
 demo: .venv/installed
 ifeq ($(VIDEO),)
@@ -67,6 +67,10 @@ speed: footage .venv/installed-dev out/reel/questions.jsonl
 
 cameras: footage .venv/installed
 	BACKGLANCE_HOME=out/cameras $(BIN)/python tests/benchmarks/cameras.py "$$FOOTAGE" $(ARGS)
+
+train-demo: .venv/installed
+	$(INSTALL) '.[train]'
+	$(BIN)/python tests/benchmarks/train_demo.py $(ARGS)
 
 footage:
 	@test -f "$$FOOTAGE/make_reel.py" || { echo "The benchmark's footage is not part of this \

@@ -1,1 +1,1 @@
-"""Training when to call which tool, by GRPO on a LoRA adapter. Needs the `train` extra."""
+"""Training when to call which tool: a warm start, then GRPO. Needs the `train` extra."""

@@ -1,74 +1,177 @@
-"""Real GRPO steps on a real model. The graph's other calls go to the fake, as to a server."""
+"""Real steps on real or tiny models. The graph's other calls go to the fake, as to a server."""
 
+import json
 from importlib.util import find_spec
+from random import Random
 
 import pytest
 
 from backglance.evals.datasets import DATASETS
+from backglance.evals.training.game import Position
 from backglance.evals.training.plan import TrainingPlan
 from backglance.evals.training.puzzles import write_puzzles
 from backglance.models.chat import open_chat, user
+from backglance.models.runtime import pretrained
 from backglance.settings import load_settings
+from support.cli import Cli
 from support.stories import library
+from support.teaching import DETECT, taught_by_eval
 
 pytestmark = [
     pytest.mark.training,
-    pytest.mark.skipif(not find_spec("trl"), reason="needs the train extra"),
+    pytest.mark.skipif(not find_spec("peft"), reason="needs the train extra"),
 ]
 
-MODEL = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
-CALL = '<tool_call>{"name": "detect", "arguments": {"time": 0.5, "name": "red ball"}}</tool_call>'
-
-
-def test_tool_output_is_masked_the_weights_move_and_the_adapter_loads(tmp_path):
+if find_spec("peft"):
     import torch
+    from safetensors.torch import load_file
 
-    from backglance.evals.training.grpo import ToolTrainer
+    from backglance.evals.training.grpo import Rollout, ToolTrainer
+    from backglance.evals.training.policy import Policy, Prompt, Turn
 
-    sample = DATASETS["custom"].load(write_puzzles(tmp_path, 2))[1]
-    sample = sample.model_copy(update={"at": 0.75})  # Fewer frames to encode.
-    plan = TrainingPlan(
-        steps=1, questions=1, group=2, call_cost=0.25, max_tokens=8, learning_rate=1e-3
+VISION, TEXT = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct", "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    """A text model of random weights, large enough for its context to matter."""
+    from transformers import LlamaConfig, LlamaForCausalLM
+
+    folder, tokenizer = tmp_path_factory.mktemp("tiny"), pretrained("AutoTokenizer", TEXT)
+    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2}
+    config = LlamaConfig(vocab_size=49152, num_hidden_layers=2, initializer_range=0.5, **sizes)
+    torch.manual_seed(0)
+    LlamaForCausalLM(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(autouse=True)
+def exact(request, monkeypatch):
+    if "tiny" in request.fixturenames:
+        monkeypatch.setattr("backglance.models.runtime.dtype", lambda: torch.float32)
+
+
+def plain_loss(policy, turn):
+    prompt = policy.tokenizer.encode(turn.prompt.text)
+    labels = torch.tensor([[-100] * len(prompt) + list(turn.reply)])
+    mean = policy.base(torch.tensor([prompt + list(turn.reply)]), labels=labels).loss
+    return mean * len(turn.reply)
+
+
+def test_a_tree_of_turns_has_the_gradient_of_their_replies_alone(tiny):
+    policy = Policy(tiny, TrainingPlan())
+    ask, told = Prompt("How many?"), Prompt("How many? Look. Three found.")
+    weighted = {Turn(ask, (50, 60, 70)): 1.0, Turn(ask, (50, 80)): -0.5, Turn(told, (90, 50)): 2.0}
+    loss = policy.learn(weighted)
+    found = [weight.grad.clone() for weight in policy.weights.values()]
+
+    policy.model.zero_grad()
+    expected = sum(weight * plain_loss(policy, turn) for turn, weight in weighted.items())
+    expected.backward()
+    assert loss == pytest.approx(expected.item(), rel=1e-4)
+    assert any(grad.any() for grad in found)
+    wanted = [weight.grad for weight in policy.weights.values()]
+    torch.testing.assert_close(found, wanted, rtol=1e-3, atol=1e-3)
+
+
+def test_replies_that_share_a_batch_are_those_that_each_would_be_alone(tiny, monkeypatch):
+    policy = Policy(tiny, TrainingPlan(max_tokens=8))
+    prompts = [Prompt("Which word is written there?"), Prompt("When?")] * 3
+    # The first token is one of the two likeliest in turn, and the rest are the likeliest.
+    monkeypatch.setattr(
+        torch.Tensor,
+        "multinomial",
+        lambda odds, count, **_: (
+            odds.topk(2).indices.repeat(2) if count == 4 else odds.argmax().repeat(count)
+        ),
     )
-    out, steps = tmp_path / "adapter", []
-    trainer = ToolTrainer(library(method="eventmem"), MODEL, [sample], plan, out, steps.append)
-    tokenizer = trainer.policy.engine.tokenizer
+    turns = policy.write(prompts, explore=True)
+    assert [turn.prompt for turn in turns] == prompts and len(set(turns)) == 4
+    for prompt, reply in set(turns):
+        begun = torch.tensor([[*policy.tokenizer.encode(prompt.text), reply[0]]])
+        alone = policy.base.generate(begun, max_new_tokens=7, do_sample=False)
+        assert tuple(alone[0, -8:].tolist()) == reply
 
-    # A model this small never writes a call unaided, so one rollout's first turn is given to it.
-    given = [tokenizer.encode(CALL + "<end_of_utterance>", add_special_tokens=False)]
-    turns, draw = [], trainer.policy.sample
 
-    def sample_turn():
-        turns.append(given.pop() if given else draw())
-        return turns[-1]
+def test_advantages_follow_the_answer_and_the_cost_unless_shuffled(tiny):
+    def advantages(chance=None, **plan):
+        trainer = ToolTrainer(library(), tiny, TrainingPlan(**plan))
+        ends = {"right": (True, []), "needless": (True, ["detect"]), "wrong": (False, [])}
+        group = [Rollout(None, [name], Position(right=r, calls=c)) for name, (r, c) in ends.items()]
+        return trainer._advantages(group, chance)
 
-    scored, score = [], trainer._get_per_token_logps_and_entropies
+    free, costly = advantages(), advantages(call_cost=0.1)
+    assert free["right"] == free["needless"] > 0 > free["wrong"]
+    assert costly["right"] > costly["needless"] > 0 > costly["wrong"]
+    assert sum(costly.values()) == pytest.approx(0)
+    assert any(advantages(Random(n), shuffle_rewards=True)["wrong"] > 0 for n in range(4))
 
-    def spy(model, ids, attention, kept, **options):
-        logps, *rest = score(model, ids, attention, kept, **options)
-        logps.retain_grad()
-        scored.append((ids[0, -kept:], logps, options["images"][0]))
-        return (logps, *rest)
 
-    trainer.policy.sample, trainer._get_per_token_logps_and_entropies = sample_turn, spy
-    trainer.train()
+@pytest.mark.parametrize("stopped_in", ["imitate", "reinforce"])
+def test_a_stopped_run_resumes_to_the_same_weights(tiny, stopped_in, tmp_path, monkeypatch, capsys):
+    cli, puzzles = Cli(monkeypatch, capsys), write_puzzles(tmp_path / "puzzles", 2)
+    run = ["train", "custom", puzzles, "--teacher", taught_by_eval(cli, puzzles), "--base", tiny]
+    run += [
+        "--method",
+        "eventmem",
+        "--warm-steps",
+        "2",
+        "--steps",
+        "2",
+        "--questions",
+        "1",
+        "--group",
+        "3",
+        "--holdout",
+        "1",
+    ]
+    run += ["--max-tokens", "8", "--learning-rate", "0.01", "--json", "--out"]
+    # Random weights answer nothing, so they are paid for something that they can do.
+    monkeypatch.setattr(ToolTrainer, "_reward", lambda _, one: one.turns[0].reply[0] / 1e5)
+    whole, step = cli(*run, "whole").json, getattr(ToolTrainer, stopped_in)
+    assert all(one["grad_norm"] for one in whole["warm_steps"] + whole["steps"])
 
-    assert [step["calls"] for step in steps] == [0.5]
-    assert steps[0]["reward"] == (sample.key == "A") - 0.125  # The fake always answers A.
-    alone, called = sorted(scored, key=lambda one: len(one[0]))
-    ids, logps, images = called
-    moved = logps.grad[0] != 0
-    assert ids[moved].tolist() == turns[0] + turns[1]
-    masked = tokenizer.decode(ids[~moved])
-    assert "found, at" in masked and "<image>" in masked
-    assert len(images) == len(alone[2]) + 1
-    assert (logps.grad[0][moved] > 0).all()  # The costly call is made less likely.
+    def stopping(trainer, given, number):
+        if number == 2:
+            raise KeyboardInterrupt
+        return step(trainer, given, number)
 
-    chat = open_chat(load_settings(model=MODEL, adapter=out))
+    with monkeypatch.context() as patch:
+        patch.setattr(ToolTrainer, stopped_in, stopping)
+        assert cli(*run, "parts").code != 0
+    refused = cli(*run, "parts", "--seed", "1")
+    assert refused.code == 2 and "differs in seed" in refused.err
+    resumed = cli(*run, "parts")
+    assert "Resuming" in resumed.err and "Warm start 1:" not in resumed.err
+    assert resumed.json == whole == json.loads((tmp_path / "parts/training.json").read_text())
+    adapters = (load_file(f"{name}/adapter_model.safetensors") for name in ("whole", "parts"))
+    torch.testing.assert_close(*adapters, rtol=0, atol=0)
+
+
+def test_the_embedded_copy_of_the_model_keeps_to_the_longest_reply(tiny):
+    own = library(model=tiny)
+    own.models.chat.name = tiny
+    ToolTrainer(own, tiny, TrainingPlan(max_tokens=8))
+    assert own.models.chat.dialect.write([], {}, 4096, False, set()).options["max_tokens"] == 8
+
+
+def test_a_vision_model_learns_from_its_frames_and_the_adapter_loads(tmp_path):
+    sample = DATASETS["custom"].load(write_puzzles(tmp_path, 1))[1]
+    trainer = ToolTrainer(library(method="eventmem"), VISION, TrainingPlan(max_tokens=8))
+    policy, position = trainer.policy, trainer.game.play(sample, [])
+    turn = policy.taught(position, DETECT)
+    assert len(turn.prompt.images) == 1 and "Get the boxes" in turn.prompt.text
+    assert len(set(policy.write([turn.prompt] * 3, explore=True))) > 1
+    before = trainer._update([{turn: 1.0}], 1e-3)["loss"]
+    assert policy.learn({turn: 1.0}) < before
+
+    policy.model.save_pretrained(tmp_path / "adapter")
+    chat = open_chat(load_settings(model=VISION, adapter=tmp_path / "adapter"))
     assert chat.text([user("What colour is snow?")], max_tokens=2)
     trained, loaded = (
-        engine.model.model.text_model.layers[0].self_attn.q_proj
-        for engine in (trainer.policy.engine, chat.model._engine)
+        model.model.text_model.layers[0].self_attn.q_proj
+        for model in (policy.base, chat.model._engine.model)
     )
     base, change = trained.base_layer.weight, trained.get_delta_weight("default")
     assert not torch.equal(loaded.weight, base)

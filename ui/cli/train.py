@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ValidationError
 
 from backglance.errors import InputError, require
-from backglance.evals.training.plan import TrainingPlan
+from backglance.evals.training.plan import CHECKPOINT, TrainingPlan
 from backglance.ui.cli.arguments import add_json
 from backglance.ui.cli.eval import add_dataset
 from backglance.ui.cli.terminal import open_library, show, show_json, tell
@@ -20,62 +20,49 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add_dataset(parser)
     add("--out", metavar="DIR", type=Path, default="out/adapter", help="default: %(default)s")
-    add("--base", metavar="NAME", help="with a server: the weights to train (default: its model)")
+    add("--base", metavar="NAME", help="the weights to train (default: the model's)")
+    add("--teacher", metavar="FILE", type=Path, help="an eval's records.jsonl, to warm start from")
     for name, field in TrainingPlan.model_fields.items():
-        add(_flag(name), metavar="N", help=f"{field.description} (default: {field.default:g})")
+        if field.annotation is bool:
+            add(_flag(name), action="store_true", help=field.description)
+        else:
+            add(_flag(name), metavar="N", help=f"{field.description} (default: {field.default:g})")
     add_json(parser)
 
 
 def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
     from backglance.evals.datasets import DATASETS
-    from backglance.evals.files import write_json
+    from backglance.evals.training.lessons import Teacher
     from backglance.graph.presets import method_named
 
     plan = _plan(args)
     seen, unseen = _split(DATASETS[args.dataset].load(args.path, args.videos), plan)
-    require("train", "trl", "peft", "datasets")
-    if (args.out / "adapter_config.json").exists():
+    require("train", "peft")
+    if (args.out / "adapter_config.json").exists() and not (args.out / CHECKPOINT).exists():
         raise InputError(f"{args.out} already holds an adapter. Give another --out.")
     if overrides.get("profile", "capable").lower() != "capable":
         raise InputError("Only the capable profile calls tools, so only it can be trained.")
     with open_library(overrides | {"profile": "capable"}, announce=False) as library:
         settings = library.settings
-        if not method_named(settings.method, "capable", settings.ablate).tools:
+        if not (tools := method_named(settings.method, "capable", settings.ablate).tools):
             raise InputError(f"The {settings.method} method has no tools to learn.")
         if settings.adapter:
             raise InputError("Training starts from the base model. Unset the adapter.")
-        if args.base and not settings.base_url:
-            raise InputError("--base goes with a server. Without one, name the model by --model.")
+        teacher = args.teacher and Teacher(args.teacher, seen, tools)
         args.out.mkdir(parents=True, exist_ok=True)
-        base = args.base or library.models.chat.name
         from backglance.evals.training.grpo import ToolTrainer
+        from backglance.evals.training.run import rewards, train
 
-        result: dict[str, Any] = {"model": base, "method": settings.method, "plan": dict(plan)}
-        result["steps"] = []
-
-        def note(step: dict[str, float]) -> None:
-            result["steps"].append(step)
-            write_json(args.out / "training.json", result)
-            tell(
-                "Step {step}: reward {reward:.2f}, {calls:.1f} calls a question, "
-                "{failed:.0%} without a usable answer".format(**step)
-            )
-
-        trainer = ToolTrainer(library, base, seen, plan, args.out, note)
-        for video in trainer.watch(seen + unseen):
-            tell(f"{video.name} is watched.")
-        result["before"] = trainer.measure(unseen) if unseen else None
-        trainer.train()
-        result["after"] = trainer.measure(unseen) if unseen else None
-    write_json(args.out / "training.json", result)
+        base = args.base or library.models.chat.name
+        result = train(ToolTrainer(library, base, plan), teacher, seen, unseen, args.out, tell)
     if args.json:
         show_json(result)
     else:
         show(f"The adapter for {base} is in {args.out}.")
-        for when in ("before", "after") if unseen else ():
-            show(f"Reward on {len(unseen)} unseen questions {when}: {result[when]['reward']:.2f}")
-    if not any(step["grad_norm"] for step in result["steps"]):
-        tell("Nothing was learned: no rollout did better than another of the same question.")
+        for stage, reward in rewards(result).items():
+            show(f"Reward on {len(unseen)} unseen questions, {stage}: {reward:.2f}")
+    if plan.steps and not any(step["grad_norm"] for step in result["steps"]):
+        tell("GRPO learned nothing: no rollout did better than another of the same question.")
     return 0
 
 
