@@ -44,7 +44,7 @@ def embedded(folder: Path) -> Iterator[ClientAPI]:
             since = min(wiped.stat().st_mtime, time.time()) - 2 if wiped.exists() else 0.0
             # Chroma keeps a client that failed to start, as on a full disk, and trips over it.
             SharedSystemClient._identifier_to_system.pop(str(folder / "chroma"), None)
-            quiet = chromadb.Settings(anonymized_telemetry=False)
+            quiet = chromadb.config.Settings(anonymized_telemetry=False)
             client = chromadb.PersistentClient(folder / "chroma", quiet)
             try:
                 yield client
@@ -101,7 +101,7 @@ def _check(response: httpx.Response) -> None:
 def _connect(address: str, login: str) -> ClientAPI:
     import chromadb
 
-    quiet = chromadb.Settings(anonymized_telemetry=False)
+    quiet = chromadb.config.Settings(anonymized_telemetry=False)
     headers = {"Authorization": login} if login else {}
     timeout = httpx.Timeout(REPLY_SECONDS, connect=CONNECT_SECONDS)
     # The client has no timeout until it is made, and making it hides why a request failed.

@@ -6,6 +6,7 @@ a Hadamard rotation first spreads its huge values over their neighbours, as in Q
 """
 
 import json
+import shutil
 import sys
 from pathlib import Path
 from typing import Any
@@ -141,6 +142,7 @@ def write_part(kind: type[parts.Part], source: str, target: Path) -> None:
     # Weights in a file of their own are mapped from disk, so unused words cost no memory.
     model = onnx.load(file)
     onnx.save(model, file, save_as_external_data=True, location="weights")
+    shutil.copymode(file, target / "weights")  # Or no other user could read a shared cache.
 
 
 def write(form: str, source: str, target: Path) -> None:

@@ -48,7 +48,8 @@ def _may_be_misread(context: NodeContext, contract: Contract, span: Span) -> boo
     asked_for = contract.kind in ("look", "written") and not (
         re.search(COLOUR, contract.question) or read_sought(contract.subject, []).labels
     )
-    return asked_for or share_named(context, contract.target, span) > PARTLY_NAMED
+    named = share_named(context, contract.target, span) > PARTLY_NAMED
+    return contract.translated or asked_for or named
 
 
 def none_found(thing: str, context: NodeContext, contract: Contract, scene: Span) -> Finding:
