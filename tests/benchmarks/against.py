@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parents[2]
@@ -36,9 +37,11 @@ def timed(work, *arguments, **keywords):
 
 def measure(home, oasis, *paths):
     from backglance import Backglance
-    from backglance.watch.process import tune_process
 
-    tune_process()
+    with suppress(ImportError):  # Version 0.1.0 does it by itself.
+        from backglance.watch.process import tune_process
+
+        tune_process()
     took = {}
     with Backglance(home=home) as library:
         for path in paths:
