@@ -1,9 +1,8 @@
-"""Seconds until a talk's words can be asked about, and until it is fully watched.
+"""Seconds until a talk's words can be asked about, against faster-whisper alone.
 
-    python tests/benchmarks/talk_speed.py VIDEO OTHER_CHECKOUT [--runs N]
+    python tests/benchmarks/talk_speed.py VIDEO [--runs N]
 
-The first is held against faster-whisper alone, with the same weights, precision, voice detector
-and greedy search. The second is held against another checkout, a folder named `backglance`. Each
+Both have the same weights, precision, voice detector and greedy search. Each
 timing has a new process and an empty memory. It is taken twice there: cold, from before the
 imports, and then warm, with the models loaded. The median of the runs is printed.
 """
@@ -17,8 +16,6 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-
-HERE = Path(__file__).resolve().parents[2]
 
 
 def whisper_alone(video, weights):
@@ -36,19 +33,17 @@ def whisper_alone(video, weights):
         yield list(model.transcribe(np.concatenate(pieces), beam_size=1, vad_filter=True)[0])
 
 
-def in_backglance(video, job):
+def in_backglance(video):
     from backglance import Backglance
 
     with tempfile.TemporaryDirectory() as home, Backglance(home=home) as library:
         while True:
-            opened = library.open(video)
-            yield opened.transcript() if job == "words" else opened.watch()
+            yield library.open(video).transcript()
             library.forget(video)
-            library.models.chat.forget_frames()
 
 
 def measure(job, video, weights):
-    passes = whisper_alone(video, weights) if job == "whisper" else in_backglance(video, job)
+    passes = whisper_alone(video, weights) if job == "whisper" else in_backglance(video)
     found = {}
     for state in ("cold", "warm"):
         wall, cpu = time.perf_counter(), time.process_time()
@@ -75,33 +70,17 @@ def converted(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("video", type=Path)
-    parser.add_argument("other", type=Path)
     parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()
-    if not (args.other.name == "backglance" and (args.other / "app.py").exists()):
-        parser.error("the other checkout must be a folder named backglance")
-    jobs = {
-        "faster-whisper alone": ("whisper", HERE),
-        "words": ("words", HERE),
-        "watch, other": ("watch", args.other.resolve()),
-        "watch": ("watch", HERE),
-    }
-    runs = {name: [] for name in jobs}
+    runs = {"whisper": [], "backglance": []}
     with tempfile.TemporaryDirectory() as folder:
         weights = converted(folder)
-        for name, (job, checkout) in [*jobs.items()] * args.runs:
+        for job in [*runs] * args.runs:
             command = [sys.executable, __file__, "--measure", job, args.video, weights]
-            path = {"PYTHONPATH": str(checkout.parent)}
-            printed = subprocess.check_output(command, env=os.environ | path)
-            runs[name].append(json.loads(printed.splitlines()[-1]))
-    for key in runs["watch"][0]:
-        took = {name: statistics.median(run[key] for run in runs[name]) for name in jobs}
-        print(f"{key}:", ", ".join(f"{name} {seconds:.1f} s" for name, seconds in took.items()))
-        print(
-            f"  words take {took['words'] / took['faster-whisper alone']:.2f} times as long;",
-            end="",
-        )
-        print(f" the watch is {took['watch, other'] / took['watch']:.2f} times as fast")
+            runs[job].append(json.loads(subprocess.check_output(command).splitlines()[-1]))
+    for key in runs["whisper"][0]:
+        alone, ours = (statistics.median(run[key] for run in one) for one in runs.values())
+        print(f"{key}: {ours:.1f} s, {ours / alone:.2f} times faster-whisper's {alone:.1f} s")
 
 
 if __name__ == "__main__":
