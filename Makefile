@@ -4,13 +4,15 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
 # More than a small machine has cores, since many tests wait. Each takes up to 4 GB.
 WORKERS ?= 3
-PARALLEL := $(BIN)/pytest -n $(WORKERS) --dist worksteal
+# With these glibc keeps freed memory, and asks for large pages. That saves many page faults.
+MALLOC := glibc.malloc.hugetlb=1:glibc.malloc.trim_threshold=268435456:glibc.malloc.mmap_threshold=33554432
+PARALLEL := GLIBC_TUNABLES=$(MALLOC) $(BIN)/pytest -n $(WORKERS) --dist worksteal
 
 # Paths reach the shell as variables, so that no character in one is special.
 override VIDEO := $(value VIDEO)
 export VIDEO FOOTAGE
 
-.PHONY: demo test test-quick test-extras lint studio bench trust papers speed cameras train-demo footage constraints
+.PHONY: demo test test-quick test-benchmarks test-extras lint studio bench trust papers speed cameras train-demo footage constraints
 
 demo: .venv/installed
 ifeq ($(VIDEO),)
@@ -21,14 +23,16 @@ endif
 
 test: .venv/installed-dev
 ifeq ($(ARGS),)
-	$(PARALLEL) -m 'not (cluster or training or timed)'
-	$(BIN)/pytest -m timed
+	$(PARALLEL)
 else
 	$(BIN)/pytest $(ARGS)
 endif
 
 test-quick: .venv/installed-dev
-	$(PARALLEL) -m 'not (cluster or training or timed or slow or real_model or server)' $(ARGS)
+	$(PARALLEL) -m 'not (cluster or training or benchmark or slow or real_model or server)' $(ARGS)
+
+test-benchmarks: .venv/installed-dev
+	$(BIN)/pytest -m benchmark $(ARGS)
 
 test-extras: .venv/installed-dev
 	$(INSTALL) '.[ray,train]'

@@ -44,6 +44,7 @@ def test_an_object_seen_for_six_tenths_of_a_second_between_samples(models, tmp_p
     assert 7.2 <= video.search("a red ball")[0].time < 7.8
 
 
+@pytest.mark.benchmark
 def test_a_twenty_pixel_mover_in_the_corner_of_a_noisy_1080p_picture(models, tmp_path):
     still = garden(1080, 1920).astype(np.int16)
     grains = np.random.default_rng(0).normal(0, 3, (3, 1080, 1920, 1)).astype(np.int16)
@@ -62,6 +63,7 @@ def test_a_twenty_pixel_mover_in_the_corner_of_a_noisy_1080p_picture(models, tmp
         assert left > 0.85 and bottom < 0.15 and right > left and bottom > top
 
 
+@pytest.mark.benchmark
 def test_each_of_32_screens_that_differ_only_in_their_text(models, tmp_path):
     def draw(time):
         image, number = np.full((270, 480, 3), 245, np.uint8), int(time)

@@ -55,10 +55,7 @@ def is_english(question: str) -> bool:
 class _Classifier:
     def __init__(self, embedder: TextEmbedder) -> None:
         self._embedder, self._kinds = embedder, sorted({one.kind for one in _examples()})
-        self._columns: list[dict[str, int]] = []
-        for features in WEIGHTS:
-            known = sorted(set().union(*(features(one.text) for one in _examples())))
-            self._columns.append({one: n for n, one in enumerate(known, self._width)})
+        self._columns = _columns()
         inputs = _examples(), RIDGE, [*WEIGHTS.values()], self._width
         self._weights = kept(embedder, inputs, self._fit)  # By wording, and then by meaning.
 
@@ -104,6 +101,16 @@ def _examples() -> list[Example]:
         for kind, foreign, examples in zip(parts[::3], parts[1::3], parts[2::3], strict=True)
         for example in re.split(r"[|\n]", examples.strip())
     ]
+
+
+@cache
+def _columns() -> list[dict[str, int]]:
+    """For each sort of feature, the column of each one that an example has."""
+    columns: list[dict[str, int]] = []
+    for features in WEIGHTS:
+        known = sorted(set().union(*(features(one.text) for one in _examples())))
+        columns.append({one: n for n, one in enumerate(known, sum(map(len, columns)))})
+    return columns
 
 
 @cache

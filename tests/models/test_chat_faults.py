@@ -270,7 +270,7 @@ def test_a_rate_limit_that_never_lifts_stops_the_calls(monkeypatch):
     assert len(server.requests) < 12
 
 
-@pytest.mark.timed
+@pytest.mark.benchmark
 def test_a_server_that_takes_one_call_at_a_time_is_sent_few():
     turn = threading.Lock()
 

@@ -15,7 +15,7 @@ from support.tokens import prompt_tokens, wordy
 from support.videos import write_video
 
 
-@pytest.mark.timed
+@pytest.mark.benchmark
 @pytest.mark.parametrize(
     ("method", "each", "schema"),
     [("backglance", 384, "WindowObservation"), ("deltastreamer", 40, "Observation")],
@@ -76,6 +76,7 @@ def test_the_small_profile_captions_each_episode_once():
     assert len(requests_of(video)) == 2
 
 
+@pytest.mark.benchmark
 @pytest.mark.parametrize(("each", "size"), [(3, (432, 768)), (10, (576, 768)), (45, (768, 432))])
 def test_a_busy_hour_costs_under_a_million_tokens(each, size):
     def draw(time):
