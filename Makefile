@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 FOOTAGE ?= ../shared/footage
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
@@ -101,8 +101,8 @@ constraints:
 	| grep -viE '^(pip=|triton=|nvidia-|cuda-)' | sed 's/+.*//'; } > constraints.txt
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
-	"Backglance needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	@command -v $(PYTHON) >/dev/null || { echo "$(PYTHON) is needed, and was not found. \
+	Install it, or name its path: make PYTHON=..." >&2; exit 2; }
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python

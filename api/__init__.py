@@ -95,16 +95,16 @@ class Backglance:
         return self._registry.setup.profile
 
     @cached_property
-    def graph(self) -> "Graph":
+    def graph(self) -> Graph:
         from backglance.graph.wiring import build_graph  # Only a question pays for LangGraph.
 
         return build_graph(self._registry)
 
-    def open(self, source: str | Path, subtitles: Sequence[Cue] | None = None) -> "Video":
+    def open(self, source: str | Path, subtitles: Sequence[Cue] | None = None) -> Video:
         """A file, folder, stream or known source's id. Nothing is watched until it is needed."""
         return Video(self, self._registry.open(source, subtitles))
 
-    def watch(self, source: str | Path, until: Time | None = None) -> "Video":
+    def watch(self, source: str | Path, until: Time | None = None) -> Video:
         video = self.open(source)
         video.watch(until)
         return video

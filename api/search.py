@@ -89,14 +89,15 @@ class Search:
 
     def promise(self, reader: MemoryReader) -> Promise:
         lines, seen = [0.0], reader.query(self._pictured)
-        overall = [seen.relevance("frames").max(initial=0.0)]
+        overall = [float(seen.relevance("frames").max(initial=0.0))]
         query = reader.query(self.text)
         for layer in reader.layers:
             if layer not in PICTURES and len(table := reader.view[layer]):
                 scores = query.relevance(layer) * PRIORS[layer]
                 close = table.similarity(query.meaning) >= MEANING
-                lines.append(scores[close | (query.keywords(layer) >= WORDS)].max(initial=0.0))
-                overall.append(scores.max())
+                matching = scores[close | (query.keywords(layer) >= WORDS)]
+                lines.append(float(matching.max(initial=0.0)))
+                overall.append(float(scores.max()))
         picture = np.append(seen.logits, seen.crop_logits).max(initial=-math.inf)
         return Promise(float(picture), float(max(lines)), float(max(overall)))
 

@@ -6,14 +6,13 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
 from backglance.errors import InputError, require
 
 Row = dict[str, Any]
-T = TypeVar("T")
 
 
 @contextmanager
@@ -74,7 +73,7 @@ def _json_lines(path: Path, text: str) -> dict[str, Any]:
     return rows
 
 
-def convert_rows(path: Path, convert: Callable[[Any], list[T]]) -> list[T]:
+def convert_rows[T](path: Path, convert: Callable[[Any], list[T]]) -> list[T]:
     converted = []
     for place, row in read_rows(path).items():
         with blaming(place):

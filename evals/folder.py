@@ -8,15 +8,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from backglance.errors import InputError
 from backglance.evals.files import blaming, read_json, write_json
 from backglance.evals.sample import EvalRecord, EvalSample, WatchCost
-
-Result = TypeVar("Result", EvalRecord, WatchCost)
 
 FILES = {EvalRecord: "records.jsonl", WatchCost: "watch.jsonl"}
 # Where files lie may change between sittings without changing a question.
@@ -100,7 +98,9 @@ class RunFolder:
         broken = {s.video for s in samples if s.conversation and s.id not in done}
         return [s for s in samples if s.id not in done or (s.conversation and s.video in broken)]
 
-    def _read(self, method: str, kind: type[Result]) -> Iterator[Result]:
+    def _read[Result: (EvalRecord, WatchCost)](
+        self, method: str, kind: type[Result]
+    ) -> Iterator[Result]:
         file = self.path / method / FILES[kind]
         if file.exists():
             with blaming(file), file.open("rb") as lines:
@@ -130,5 +130,5 @@ def _commit() -> str | None:
     command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
     try:
         return subprocess.check_output(command, cwd=checkout, text=True).strip()
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         return None

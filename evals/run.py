@@ -79,7 +79,7 @@ def variants(methods: Sequence[str], ablations: Sequence[str]) -> dict[str, dict
     return rows
 
 
-def describe(dataset: str, library: "Backglance", protocol: Protocol) -> dict[str, Any]:
+def describe(dataset: str, library: Backglance, protocol: Protocol) -> dict[str, Any]:
     """Everything that must stay the same for a run to be resumed."""
     from backglance import prompts
 
@@ -104,12 +104,12 @@ def _code() -> str:
 
 
 def run_method(
-    library: "Backglance",
+    library: Backglance,
     samples: Sequence[EvalSample],
     protocol: Protocol,
     jobs: int,
     keep: Callable[[EvalRecord | WatchCost], None],
-    cluster: "Cluster | None" = None,
+    cluster: Cluster | None = None,
 ) -> None:
     """Share the jobs among the videos, and among one video's questions when videos are few."""
     videos = by_video(samples)
@@ -135,7 +135,7 @@ def run_method(
 
 
 def _gathered(
-    protocol: Protocol, jobs: int, library: "Backglance", samples: list[EvalSample]
+    protocol: Protocol, jobs: int, library: Backglance, samples: list[EvalSample]
 ) -> list[EvalRecord | WatchCost]:
     results: list[EvalRecord | WatchCost] = []  # Sent together, so that a retry repeats none.
     evaluate_video(library, samples, protocol, jobs, results.append)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from backglance.errors import failure
 from backglance.evals.sample import RIGHT, EvalRecord, EvalSample, WatchCost
@@ -17,7 +17,6 @@ from backglance.graph.presets import method_named
 if TYPE_CHECKING:
     from backglance.api import Backglance, Video
 
-T = TypeVar("T")
 
 ALERT_OVERTIME = 4  # StreamingBench stops polling this many seconds after the event.
 
@@ -33,7 +32,7 @@ class Protocol:
 
 
 def evaluate_video(
-    library: "Backglance",
+    library: Backglance,
     samples: Sequence[EvalSample],
     protocol: Protocol,
     jobs: int,
@@ -68,7 +67,7 @@ def evaluate_video(
     spread(converse, _conversations(samples), jobs)
 
 
-def spread(work: Callable[[T], object], items: Sequence[T], jobs: int) -> None:
+def spread[T](work: Callable[[T], object], items: Sequence[T], jobs: int) -> None:
     """Do the work on threads. The first exception drops what has not started."""
     if jobs == 1:
         for item in items:
@@ -94,7 +93,7 @@ def _needs(sample: EvalSample) -> float:
     return math.inf if sample.at is None else sample.at
 
 
-def open_for(library: "Backglance", sample: EvalSample, protocol: Protocol) -> "Video":
+def open_for(library: Backglance, sample: EvalSample, protocol: Protocol) -> Video:
     cues = None
     if protocol.hearing and sample.subtitles:
         cues = read_cues(sample.subtitles, sample.subtitles_start, sample.video)
@@ -102,8 +101,8 @@ def open_for(library: "Backglance", sample: EvalSample, protocol: Protocol) -> "
 
 
 def watch_for(
-    library: "Backglance", samples: Sequence[EvalSample], protocol: Protocol
-) -> tuple["Video", WatchCost]:
+    library: Backglance, samples: Sequence[EvalSample], protocol: Protocol
+) -> tuple[Video, WatchCost]:
     first = samples[0]
     until = max(map(_needs, samples))
     started = time.perf_counter()
@@ -120,8 +119,8 @@ def watch_for(
 
 
 def ask_sample(
-    library: "Backglance",
-    video: "Video",
+    library: Backglance,
+    video: Video,
     sample: EvalSample,
     protocol: Protocol,
     duration: float,
@@ -163,7 +162,7 @@ def _response(sample: EvalSample, choice: str | None, count: int | None) -> str 
     return names[ord(choice) - ord("A")]
 
 
-def _wait(video: "Video", sample: EvalSample) -> tuple[str | None, dict[str, Any]]:
+def _wait(video: Video, sample: EvalSample) -> tuple[str | None, dict[str, Any]]:
     since, until = sample.at or 0.0, float(sample.key or 0) + ALERT_OVERTIME
     alert = video.wait_for(sample.question, since=since, until=until)
     if alert is None:

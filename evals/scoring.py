@@ -28,7 +28,7 @@ class Mark:
     value: float  # 1 for right, 0 for wrong; -1, 0 or 1 in a difference.
 
     @classmethod
-    def of(cls, sample: EvalSample, correct: bool) -> "Mark":
+    def of(cls, sample: EvalSample, correct: bool) -> Mark:
         return cls(sample.id, str(sample.video), sample.tags, correct)
 
 

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from string import ascii_uppercase
-from typing import Any
+from typing import Any, TypedDict
 
 from cachetools import LRUCache
 from pydantic import InstanceOf
 from pydantic.json_schema import SkipJsonSchema
-from typing_extensions import TypedDict
 
 from backglance.graph.contract import Contract
 from backglance.graph.presets import method_named

@@ -1,10 +1,9 @@
 """The graph's state: all that a run depends on, as ids and text. It never holds an image."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from pydantic import BaseModel, ConfigDict
-from typing_extensions import TypedDict  # Pydantic, and so Studio, needs this one before 3.12.
 
 from backglance.graph.contract import Contract
 from backglance.graph.presets import CALLS_A_TURN

@@ -24,7 +24,7 @@ CARD_COLLECTION = "backglance-cards"
 NO_VECTOR: Any = [[1.0]]  # Chroma wants a vector even for a mark or a card.
 
 # A large folder's card takes a while to parse, and is asked for often.
-_parsed: "LRUCache[Path, tuple[str, SourceInfo]]" = LRUCache(4096)
+_parsed: LRUCache[Path, tuple[str, SourceInfo]] = LRUCache(4096)
 _parsing = threading.Lock()
 
 
@@ -52,7 +52,7 @@ class SourceInfo(BaseModel):
         """Whether some of what was watched still lacks the model's notes."""
         return not self.live and self.observed is not None and self.observed + 1 < self.watched
 
-    def with_details(self, **details: Any) -> "SourceInfo":
+    def with_details(self, **details: Any) -> SourceInfo:
         return self.model_copy(update={"details": self.details | details})
 
     def check(self, settings: Settings) -> None:

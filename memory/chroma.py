@@ -1,7 +1,5 @@
 """Opening Chroma safely, embedded or as a server."""
 
-from __future__ import annotations
-
 import os
 import struct
 import time

@@ -65,7 +65,7 @@ class Index:
         tables = "".join(f"create table if not exists {n} {rest};" for n, rest in TABLES.items())
         with self._using():
             place = path or ("" if _has_room() else ":memory:")
-            self._db = sqlite3.connect(place, PATIENCE, check_same_thread=False)
+            self._db = sqlite3.connect(place, timeout=PATIENCE, check_same_thread=False)
             weakref.finalize(self, self._db.close)
             self._db.executescript(
                 f"pragma page_size = 16384; pragma cache_size = -1000; begin; {tables} commit;"

@@ -1,7 +1,5 @@
 """A source's memory as one model sees it: the shared glance layers and that model's notes."""
 
-from __future__ import annotations
-
 import re
 import threading
 import uuid

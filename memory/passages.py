@@ -2,7 +2,7 @@
 
 import re
 from itertools import accumulate
-from typing import NamedTuple
+from typing import NamedTuple, SupportsFloat
 
 from backglance.memory.evidence import Evidence, from_record
 from backglance.memory.reader import MemoryReader
@@ -33,7 +33,7 @@ def passages(reader: MemoryReader, question: str, span: Span, slides: list[Slide
     inside = speech.within(span).tolist()
     seeds = sorted(inside, key=lambda place: -said[place])[:SEEDS]
 
-    def score(fit: float, *texts: str) -> float:
+    def score(fit: SupportsFloat, *texts: str) -> float:
         whole = [_spelt_out(text, question) for text in texts]
         return max(reader.models.reranker.scores(question, whole)) + SEARCH_WEIGHT * float(fit)
 

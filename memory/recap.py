@@ -123,7 +123,7 @@ def _events(
     edges += [one.time for one in things]
     before = None
     cuts = sorted({span.start, span.end, *(t for t in edges if span.start < t < span.end)})
-    for part in map(Span, cuts, cuts[1:]):
+    for part in map(Span, cuts[:-1], cuts[1:], strict=True):
         begun = [episode for episode in episodes if episode.start <= part.middle] or episodes
         episode = begun[-1] if begun and part.middle < described else None
         idle = any(one.start <= part.middle < one.end for one in still)

@@ -49,7 +49,7 @@ class Record(BaseModel):
     children: list[str] = []
     data: dict[str, Any] = {}
 
-    def failed(self, reason: str) -> "Record":
+    def failed(self, reason: str) -> Record:
         """The blank that stands for this note when its model call fails or is skipped."""
         return self.model_copy(update={"text": "", "data": self.data | {"failure": reason}})
 
@@ -76,7 +76,7 @@ class Watermark(BaseModel):
         """Where the writer goes on."""
         return float(self.state.get("cursor", self.through))
 
-    def skipping(self, writer: str, duration: float, stretch: bool = True) -> "Watermark":
+    def skipping(self, writer: str, duration: float, stretch: bool = True) -> Watermark:
         """Past the next stretch that is written already, with nothing in mind from before it."""
         through = self.ahead[0][1] if stretch else self.through
         states = {

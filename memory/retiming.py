@@ -4,8 +4,6 @@ The moved records are first written beside the old ones. Saving the card is what
 and what follows can be done again, so a crash at any point loses nothing.
 """
 
-from __future__ import annotations
-
 import math
 import zlib
 from collections.abc import Callable, Iterator, Sequence

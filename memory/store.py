@@ -1,7 +1,5 @@
 """One source's collections in Chroma, written in batches that count only once marked."""
 
-from __future__ import annotations
-
 import json
 import os
 import shutil
@@ -68,7 +66,7 @@ class Store:
                     with FileLock(self.folder / "chroma.lock"):
                         shutil.copytree(self.folder / "chroma", copy / "chroma")
                     client = stack.enter_context(chroma.embedded(copy))
-                except (OSError, StoreError):
+                except OSError, StoreError:
                     raise error from None
             yield client
 

@@ -45,7 +45,7 @@ def topics(view: View) -> list[Topic]:
                 if max(titles) + SHORTEST <= point.time <= stretch.end - SHORTEST:
                     titles[point.time] = point.text
         titles = dict.fromkeys(words.turns(said) if len(titles) == 1 else (), "") | titles
-        for span in map(Span, sorted(titles), [*sorted(titles)[1:], stretch.end]):
+        for span in map(Span, sorted(titles), [*sorted(titles)[1:], stretch.end], strict=True):
             own = [one for one in said if span.start <= _middle(one) < span.end]
             most = min(1 + int((span.end - span.start) / SECONDS_A_KEY), MOST_KEYS)
             keys = words.ranked(own, titles[span.start])[:most]

@@ -32,7 +32,7 @@ def _reach(layer: Layer, facts: NDArray[np.void], written: Written) -> float | N
 class Table:
     """One layer's records in time order, addressed by place. `unsaved` ones come last."""
 
-    def __init__(self, view: "View", layer: Layer) -> None:
+    def __init__(self, view: View, layer: Layer) -> None:
         self._index, self._name = view.index, view.names.get(layer, "")
         self._unsaved = [entry for entry in view.unsaved if entry.record.layer == layer]
         facts, since, at = self._index.facts(self._name), view.since, view.at
@@ -141,11 +141,11 @@ class View:
     def span(self) -> Span:
         return Span(self.since, self.at)
 
-    def including(self, unsaved: Sequence[Entry], gaps: Sequence[Gap] = ()) -> "View":
+    def including(self, unsaved: Sequence[Entry], gaps: Sequence[Gap] = ()) -> View:
         """This view, with records and gaps that were worked out for it and are not stored."""
         return replace(self, gaps=[*self.gaps, *gaps], unsaved=[*self.unsaved, *unsaved])
 
-    def without(self, layers: Sequence[Layer]) -> "View":
+    def without(self, layers: Sequence[Layer]) -> View:
         """This view, with those layers empty."""
         names = {layer: name for layer, name in self.names.items() if layer not in layers}
         unsaved = [entry for entry in self.unsaved if entry.record.layer not in layers]

@@ -40,7 +40,7 @@ def make_zone(name: str, points: Sequence[Sequence[float]], ignore: bool) -> Zon
             (left, top), (right, bottom) = points
             points = [(left, top), (right, top), (right, bottom), (left, bottom)]
         zone = Zone.model_validate({"name": name.strip(), "points": points, "ignore": ignore})
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         zone = None
     if zone is None or not cv2.contourArea(cv2.convexHull(np.array(zone.points, np.float32))):
         raise InputError(

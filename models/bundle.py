@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from backglance.models.detector import Detector
 from backglance.models.embedders import ImageEmbedder, TextEmbedder
@@ -17,8 +17,6 @@ from backglance.settings import Settings
 if TYPE_CHECKING:
     from backglance.models.chat import Chat
 
-T = TypeVar("T")
-
 
 class Models:
     """Keywords supply ready-made models in place of those that the settings name."""
@@ -31,7 +29,7 @@ class Models:
         self._owns_chat = "chat" not in ready
 
     @property
-    def chat(self) -> "Chat":
+    def chat(self) -> Chat:
         from backglance.models.chat import open_chat
 
         return self._once("chat", lambda: open_chat(self._settings, self.identity))
@@ -79,7 +77,7 @@ class Models:
         if self._owns_chat and "chat" in self._made:
             self.chat.close()
 
-    def _once(self, name: str, make: Callable[[], T]) -> T:
+    def _once[T](self, name: str, make: Callable[[], T]) -> T:
         with self._lock:
             if name not in self._made:
                 self._made[name] = make()

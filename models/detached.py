@@ -4,17 +4,15 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 class Pool(ThreadPoolExecutor):
-    def submit(self, work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+    def submit[T](self, work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         return super().submit(copy_context().run, work, *args, **kwargs)
 
 
-def detached(work: Callable[[], T]) -> Future[T]:
+def detached[T](work: Callable[[], T]) -> Future[T]:
     """Unlike an executor's, this thread does not keep the process from ending."""
     outcome: Future[T] = Future()
 

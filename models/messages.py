@@ -3,8 +3,6 @@
 LangChain is imported with the first message, since a search may never write one.
 """
 
-from __future__ import annotations
-
 import base64
 import io
 import json

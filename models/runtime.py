@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 from weakref import WeakSet
 
@@ -34,10 +34,8 @@ _SUPPORT_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 _WEIGHT_FORMATS = ["model*.safetensors", "pytorch_model*.bin"]  # The first that a model has.
 _OTHER_EXPORTS = ["*/*", "*.fp16*", "*.fp32*"]
 
-T = TypeVar("T")
 
-
-class Lazy(Generic[T]):
+class Lazy[T]:
     """Call it for what `load` returns. `load` runs once, on first use, under the load lock."""
 
     def __init__(self, load: Callable[[], T]) -> None:
@@ -68,13 +66,13 @@ def on_cpu() -> bool:
     return _wanted == "cpu" or (_wanted == "auto" and not maybe) or device().type == "cpu"
 
 
-def device() -> "torch.device":
+def device() -> torch.device:
     with LOAD_LOCK:
         return _choose_device(_wanted)
 
 
 @cache
-def _choose_device(name: str) -> "torch.device":
+def _choose_device(name: str) -> torch.device:
     import torch
 
     with warnings.catch_warnings():
@@ -96,7 +94,7 @@ def _choose_device(name: str) -> "torch.device":
     return chosen
 
 
-def try_kernel(on: "torch.device") -> None:
+def try_kernel(on: torch.device) -> None:
     """A card that is too old for this build of torch still says that it is available."""
     import torch
 
@@ -106,7 +104,7 @@ def try_kernel(on: "torch.device") -> None:
             raise RuntimeError("it multiplies wrongly")
 
 
-def dtype(on: "torch.device | None" = None) -> "torch.dtype":
+def dtype(on: torch.device | None = None) -> torch.dtype:
     """bfloat16 where the hardware has it; emulated, it is far slower than float32."""
     import torch
 
@@ -120,7 +118,7 @@ def dtype(on: "torch.device | None" = None) -> "torch.dtype":
     return torch.bfloat16 if native else torch.float32
 
 
-def infer(model: Any, work: Callable[[], T]) -> T:
+def infer[T](model: Any, work: Callable[[], T]) -> T:
     """Do all of one job on `model.device`, or again on the CPU if the GPU turns out to be full."""
     import torch
 

@@ -16,7 +16,7 @@ class Usage(BaseModel):
     output_tokens: int = 0
     seconds: float = 0.0
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         return Usage(**{name: value + getattr(other, name) for name, value in self})
 
 

@@ -128,9 +128,10 @@ class _VideoTrack:
             due = max(due, 1)
         if due <= self._count:
             return
+        codec = self.stream.codec_context
         image = picture.image(_LONGEST_SIDE) if picture else np.zeros((2, 2, 3), np.uint8)
         frame = self._reformatter.reformat(
-            av.VideoFrame.from_ndarray(letterbox(image, self.stream.width, self.stream.height)),
+            av.VideoFrame.from_ndarray(letterbox(image, codec.width, codec.height)),
             format="yuv420p",
             dst_colorspace=Colorspace.ITU709,
             dst_color_range=ColorRange.MPEG,

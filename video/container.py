@@ -58,9 +58,7 @@ def main_streams(container: InputContainer) -> list[Stream]:
     return [stream for stream in (picture_stream(container), sound_stream(container)) if stream]
 
 
-def read_packets(
-    container: InputContainer, streams: Sequence[Stream]
-) -> Iterator["av.Packet[Any]"]:
+def read_packets(container: InputContainer, streams: Sequence[Stream]) -> Iterator[av.Packet[Any]]:
     """Every packet that can be read from the present position on."""
     failures = 0
     while failures < _MAX_FAILED_READS:
@@ -74,7 +72,7 @@ def read_packets(
             failures += 1
 
 
-def seconds(stream: Stream, stamp: int | None) -> float:
+def seconds(stream: Stream | None, stamp: int | None) -> float:
     """A timestamp of the stream in seconds; 0 for a missing one."""
-    base = stream.time_base
+    base = stream.time_base if stream else None
     return stamp * base.numerator / base.denominator if stamp and base else 0.0

@@ -1,7 +1,5 @@
 """Where two sketches of a picture differ by more than noise."""
 
-from typing import cast
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +29,7 @@ def changed(before: Image, after: Image) -> Mask | None:
     # Noise is everywhere and events are local, so the typical pixel measures the noise.
     noise = float(np.median(distance[::8, ::8]))
     mask = distance > min(int(_LEAST_CHANGE + _NOISE_FACTOR * noise), _SURE_CHANGE)
-    return cast(Mask, mask) if mask.any() else None
+    return mask if mask.any() else None
 
 
 def area(mask: Mask | None) -> float:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import av
 from av.container import InputContainer
@@ -61,7 +61,7 @@ class Media:
 
     def packets(
         self, container: InputContainer, streams: Sequence[Stream], start: float
-    ) -> Iterator["av.Packet[Any]"]:
+    ) -> Iterator[av.Packet[Any]]:
         """Packets from a keyframe near `start`, stamped as if the clock had never restarted.
 
         A start of 0 or less does not seek, so it needs a newly opened container.
@@ -91,7 +91,7 @@ class Media:
         index = bisect_right(self.keyframes, time, key=lambda keyframe: keyframe[0])
         return self.keyframes[index - 1] if index else (0.0, 0)
 
-    def time(self, stream: Stream, stamp: int | None) -> float:
+    def time(self, stream: Stream | None, stamp: int | None) -> float:
         return seconds(stream, stamp) - self.origin
 
 
@@ -108,11 +108,11 @@ def _probe(path: Path, stamp: str) -> Media:
             raise InputError(f"{path.name} holds neither a moving picture nor sound.")
         if video and not video.codec_context:
             raise InputError(f"{path.name} is in a video codec that cannot be decoded.")
-        if video and video.width * video.height > MAX_PIXELS:
-            size = f"{video.width}x{video.height}"
+        if video and video.codec_context.width * video.codec_context.height > MAX_PIXELS:
+            size = f"{video.codec_context.width}x{video.codec_context.height}"
             raise InputError(f"{path.name} is {size}; the limit is {MAX_SIDE}x{MAX_SIDE} pixels.")
 
-        untimed = bool(video and container.format.flags & cast(int, Flags.no_timestamps.value))
+        untimed = bool(video and container.format.flags & Flags.no_timestamps.value)
         rate = video and ((untimed and video.codec_context.framerate) or video.guessed_rate)
         starts = [seconds(stream, stream.start_time) for stream in streams]
         # Sound that leads the picture by more than a moment is content, not codec delay.

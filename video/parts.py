@@ -44,7 +44,7 @@ class Part:
         return round(self.start + self.duration, 6)
 
     @property
-    def files(self) -> tuple["Part", ...]:
+    def files(self) -> tuple[Part, ...]:
         return (self,)
 
     def media(self) -> Media:

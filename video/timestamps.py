@@ -23,7 +23,7 @@ class Turns:
         self._recent: deque[int] = deque(maxlen=_MOST_REORDERED)
         self._packets = self._turn = 0
 
-    def number(self, packet: "av.Packet[Any]") -> None:
+    def number(self, packet: av.Packet[Any]) -> None:
         """Mark a packet before decoding, so that its frame can be recognised."""
         self._stamps[self._packets] = packet.dts
         self._stamps.pop(self._packets - _REMEMBERED, None)

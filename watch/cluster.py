@@ -6,7 +6,7 @@ import socket
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 from urllib.parse import urlsplit
 
 from backglance.errors import BackglanceError, InputError, first_line, require
@@ -23,10 +23,6 @@ class Library(Protocol):
     def open(self, source: str) -> Any: ...
 
 
-AnyLibrary = TypeVar("AnyLibrary", bound=Library)
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 RETRIES = 3
 # Each machine has its own, and no key crosses the network.
 OWN_SETTINGS = {"home", "api_key", "device"}
@@ -35,7 +31,7 @@ _models: dict[str, Models] = {}  # Ray reuses a worker's process, and so these l
 
 
 @contextmanager
-def connect(address: str, on_progress: Callable[[int, int], None]) -> Iterator["Cluster"]:
+def connect(address: str, on_progress: Callable[[int, int], None]) -> Iterator[Cluster]:
     """Join a running cluster. Print results afterwards: meanwhile stdout goes to stderr."""
     require("ray", "ray")
     _check_address(address)
@@ -71,7 +67,7 @@ def _check_address(address: str) -> None:
 class Cluster(NamedTuple):
     on_progress: Callable[[int, int], None]  # Gets the sources done, and their number.
 
-    def spread(
+    def spread[AnyLibrary: Library, Item, Result](
         self,
         library: AnyLibrary,
         work: Callable[[AnyLibrary, Item], Result],
@@ -94,7 +90,7 @@ class Cluster(NamedTuple):
             self.on_progress(done, len(items))
 
 
-def _tasks(
+def _tasks[AnyLibrary: Library, Item, Result](
     library: AnyLibrary,
     work: Callable[[AnyLibrary, Item], Result],
     groups: Sequence[list[Item]],

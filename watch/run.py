@@ -7,7 +7,7 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 from time import monotonic
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from backglance.memory.memory import Memory
 from backglance.memory.records import Entry, Record, Watermark, Writer
@@ -18,8 +18,6 @@ from backglance.watch.config import WatchConfig
 
 COMMIT_SECONDS = 5.0
 POLL = 0.25
-
-T = TypeVar("T")
 
 
 class Progress(NamedTuple):
@@ -70,7 +68,7 @@ class WatchRun:
         total = max(min(self.until, self.source.duration), through)
         self.on_progress(Progress(writer, max(through, 0.0), total))
 
-    def result(self, call: Future[T]) -> T:
+    def result[T](self, call: Future[T]) -> T:
         """Wait for a call, unless told to stop first."""
         while not call.done():
             self._check_stop()
@@ -104,7 +102,7 @@ class Batcher:
         self._pending: list[tuple[Sequence[Entry], Watermark]] = []
         self._due = monotonic() + COMMIT_SECONDS
 
-    def __enter__(self) -> "Batcher":
+    def __enter__(self) -> Batcher:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -61,7 +61,7 @@ class WatchedSource:
     def config(self) -> WatchConfig:
         return self.setup.config if self.has_model else self.setup.config_for("capable")
 
-    def for_glancing(self) -> "WatchedSource":
+    def for_glancing(self) -> WatchedSource:
         """For work that calls no language model, and so can do without its server."""
         try:
             self.memory  # noqa: B018

@@ -44,7 +44,7 @@ def _puzzle(folder: Path, number: int, chance: random.Random) -> Iterator[dict[s
     name = f"puzzle-{number}"
     with av.open(str(folder / f"{name}.mp4"), "w") as container:
         stream = container.add_stream("libx264", FPS)
-        stream.width, stream.height = SIZE
+        stream.codec_context.width, stream.codec_context.height = SIZE
         for index in range(FPS * SECONDS):
             picture = np.asarray({written: sign, thrown: balls}.get(index / FPS, wall))
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture)))

@@ -18,11 +18,11 @@ class Branch(BaseModel):
     name: str  # S2, S2.M1 or S2.M1.G
     span: Span
     text: str
-    children: list["Branch"] = []
+    children: list[Branch] = []
     opened: bool = False  # An agent worked on its children.
     seen: bool = False  # Its frames were looked at.
 
-    def named(self, names: list[str]) -> list["Branch"]:
+    def named(self, names: list[str]) -> list[Branch]:
         """Among this branch and all below it, in time order."""
         below = [found for child in self.children for found in child.named(names)]
         return [self, *below] if self.name in names else below

@@ -1,7 +1,7 @@
 """Every stretch in which something is seen, in time order. A top-k search cannot count."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,6 @@ PAUSE = 2.5  # Seconds of stillness that end a movement.
 RIVAL = 3.5  # A scene whose best frame is further under the best of all does not show the thing.
 MENTION = 0.75
 MOST_COMPARED = 5000
-
-T = TypeVar("T")
 
 
 class Occurrence(NamedTuple):
@@ -87,7 +85,7 @@ def pick(found: list[Occurrence], ordinal: int) -> Occurrence | None:
     return nth(found, ordinal) if ordinal else max(found, key=lambda one: one.score, default=None)
 
 
-def nth(items: Sequence[T], ordinal: int) -> T | None:
+def nth[T](items: Sequence[T], ordinal: int) -> T | None:
     """Counted from 1, or back from -1. None if there are too few."""
     return items[ordinal - (ordinal > 0)] if 0 < abs(ordinal) <= len(items) else None
 

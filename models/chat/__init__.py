@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TypedDict, TypeVar, Unpack
+from typing import TypedDict, Unpack
 
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.tools import BaseTool, tool
@@ -19,7 +19,6 @@ from backglance.settings import Settings
 
 __all__ = ["Chat", "Odds", "Part", "open_chat", "user"]
 
-T = TypeVar("T", bound=BaseModel)
 Messages = Sequence[BaseMessage]
 
 ASSUMED_CONTEXT = 32768
@@ -61,7 +60,7 @@ class Chat(Caller):
         """The reply, which is never empty, and ends early if it reaches `max_tokens`."""
         return self._run(Call(messages, max_tokens, **how), replies.read_text)
 
-    def parse(
+    def parse[T: BaseModel](
         self, messages: Messages, schema: type[T], *, max_tokens: int = 1024, **how: Unpack[How]
     ) -> T:
         """A reply constrained to the schema. The model sees the prompt only, not the schema."""

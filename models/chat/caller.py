@@ -9,7 +9,7 @@ from concurrent.futures import wait as wait_for
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import tenacity
 from langchain_core.language_models import BaseChatModel
@@ -37,8 +37,6 @@ from backglance.models.detached import detached
 from backglance.models.messages import images_in, resendable, user, with_note
 from backglance.models.server import describe, status_of
 from backglance.models.usage import count_call
-
-T = TypeVar("T")
 
 POLL = 0.25
 THINKING_TOKENS = 4096
@@ -125,7 +123,7 @@ class Caller:
         if self._closed:
             raise ModelUnavailableError(f"{self.name} was closed.")
 
-    def _run(self, call: Call, read: Callable[[AIMessage], T]) -> T:
+    def _run[T](self, call: Call, read: Callable[[AIMessage], T]) -> T:
         if self._overflow and weigh(call.messages) >= self._overflow[0]:
             call.budget = self._overflow[1]
         policy = tenacity.Retrying(retry=tenacity.retry_if_exception_type(_RetryError), wait=_wait)
@@ -137,7 +135,7 @@ class Caller:
             self._overflow = (lightest, call.budget or weight)
         return result
 
-    def _try(self, call: Call, read: Callable[[AIMessage], T]) -> T:
+    def _try[T](self, call: Call, read: Callable[[AIMessage], T]) -> T:
         with self._gate.place(call.background) as crowd:
             self._wait_until_welcome()
             messages = fit([resendable(m) for m in call.messages], self.max_images, call.budget)

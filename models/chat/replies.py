@@ -5,15 +5,13 @@ import math
 import re
 import uuid
 import zlib
-from typing import Any, TypeVar
+from typing import Any
 
 from langchain_core.messages import AIMessage
 from langchain_core.output_parsers.openai_tools import make_invalid_tool_call
 from pydantic import BaseModel, ValidationError
 
 from backglance.models.messages import END_OF_THOUGHT, schema_in_words
-
-T = TypeVar("T", bound=BaseModel)
 
 # With less than this behind all the labels together, the model was about to say something else.
 LEAST_PROBABILITY = 0.05
@@ -88,7 +86,7 @@ def json_schema(schema: type[BaseModel]) -> dict[str, Any]:
     return {"name": schema.__name__, "schema": root}
 
 
-def read_json(reply: AIMessage, schema: type[T]) -> T:
+def read_json[T: BaseModel](reply: AIMessage, schema: type[T]) -> T:
     text = reply.text if reply.text.lstrip().startswith("{") else read_text(reply)
     try:
         # A server that ignores the schema may put a code fence around the object.

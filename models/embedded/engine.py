@@ -26,7 +26,7 @@ JSON_SPACING: Any = {"whitespace_flexible": False, "key_separator": ": ", "item_
 class Draft:
     """One call's reply, as it grows token by token."""
 
-    def __init__(self, engine: "Engine", call: PendingCall) -> None:
+    def __init__(self, engine: Engine, call: PendingCall) -> None:
         self.call = call
         self.prompt = engine.prompter.render(call.messages, call.options)
         self.images = images_in(call.messages)

@@ -29,7 +29,7 @@ class EmbeddedModel(BaseChatModel):
     source: str
     adapter: Path | None = None
 
-    _engine: "Engine | None" = PrivateAttr(default=None)
+    _engine: Engine | None = PrivateAttr(default=None)
     _waiting: list[PendingCall] = PrivateAttr(default_factory=list)
     _busy: bool = PrivateAttr(default=False)
     _closed: bool = PrivateAttr(default=False)
@@ -146,13 +146,13 @@ class EmbeddedModel(BaseChatModel):
                 self._waiting.remove(call)
             return call
 
-    def _load(self) -> "Engine":
+    def _load(self) -> Engine:
         if not self._engine:
             with LOAD_LOCK:  # transformers' lazy imports are not thread-safe.
                 self._engine = self._open()
         return self._engine
 
-    def _open(self) -> "Engine":
+    def _open(self) -> Engine:
         from backglance.models.embedded import smolvlm
 
         if not self.adapter and smolvlm.suits(self.source):

@@ -31,7 +31,7 @@ class Prompter:
         self._control = re.compile("|".join(map(re.escape, control)) or "(?!)")
 
     @classmethod
-    def of(cls, processor: Any) -> "Prompter":
+    def of(cls, processor: Any) -> Prompter:
         """For a processor or a tokenizer of transformers."""
         tokenizer = getattr(processor, "tokenizer", processor).backend_tokenizer
         apply = partial(processor.apply_chat_template, tokenize=False)

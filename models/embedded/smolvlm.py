@@ -128,8 +128,9 @@ class SmolVLMEngine(Engine):
         drafts = list(prompts)
         lengths = np.array([len(draft.prompt_ids) for draft in drafts], np.int64)
         padding = lengths.max() - lengths
-        widths = ([(0, 0)] * 3 + [(before, 0), (0, 0)] for before in padding)
-        past = np.hstack(list(map(np.pad, prompts.values(), widths)))
+        widths = ([(0, 0)] * 3 + [(before, 0), (0, 0)] for before in map(int, padding))
+        padded = zip(prompts.values(), widths, strict=True)
+        past = np.hstack([np.pad(prompt, width) for prompt, width in padded])
         prompts.clear()
         while rows := [row for row, draft in enumerate(drafts) if not draft.ended]:
             if len(rows) < len(drafts):  # One long reply must not carry the finished ones along.

@@ -117,7 +117,7 @@ class _Engine:
             )
         heat = _run(self._finder, picture)[..., margin : margin + high, margin : margin + wide]
         quads, scores = self._outline(heat, (height, width))
-        return list(map(Shape, quads.astype(np.float32), scores))
+        return list(map(Shape, quads.astype(np.float32), scores, strict=True))
 
     def recognise(self, image: Image, shape: Shape) -> Line:
         quad = shape.quad

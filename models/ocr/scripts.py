@@ -134,10 +134,12 @@ def _black_on_white(strip: Image) -> NDArray[Any]:
 
 def _letters(ink: NDArray[Any]) -> Mask:
     """The shapes in full ink that do not reach the edge; the rest is the scene behind them."""
-    count, shapes = cv2.connectedComponents((ink > 0.55).astype(np.uint8), connectivity=4)
+    count, labels = cv2.connectedComponents((ink > 0.55).astype(np.uint8), connectivity=4)
+    shapes = np.asarray(labels, np.int32)
     kept = np.bincount(shapes[ink > 0.85], minlength=count) > 0
     kept[np.r_[0, shapes[0], shapes[-1], shapes[:, 0], shapes[:, -1]]] = False
-    return kept[np.asarray(shapes, np.int32)]
+    letters: Mask = kept[shapes]
+    return letters
 
 
 def _grown(mask: Mask, size: int) -> Mask:

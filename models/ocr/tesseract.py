@@ -83,7 +83,7 @@ class Tesseract:
         _warn_once(f"Tesseract ({self._models}) stopped with code {process.wait()}; text was lost.")
         return []
 
-    def _running(self) -> "subprocess.Popen[str]":
+    def _running(self) -> subprocess.Popen[str]:
         if self._process is None or self._process.poll() is not None:
             self._process = subprocess.Popen(
                 self._command,
@@ -103,7 +103,7 @@ def _warn_once(message: str) -> None:
     log.warning(message)
 
 
-def _end(process: "subprocess.Popen[str]") -> None:
+def _end(process: subprocess.Popen[str]) -> None:
     process.kill()
     with suppress(BrokenPipeError), process:  # Leaving closes its pipes and waits for it.
         pass

@@ -47,7 +47,7 @@ def frames(own, times):
     noise = np.random.default_rng(times[0]).random((len(times), WIDTH), np.float32) - 0.5
     vectors = looks[(np.array(times) % 1000 < 10).astype(int)] + noise / 100
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    return list(map(Entry, (record("frames", t, data=DATA) for t in times), vectors))
+    return list(map(Entry, (record("frames", t, data=DATA) for t in times), vectors, strict=True))
 
 
 def record(layer, t, **more):
@@ -66,7 +66,9 @@ def build(folder, count):
         times = range(first, min(first + VOLUME, count))
         lines = [record("speech", t, text=f"Parcel {t} goes to bay {t % 7}") for t in times[::60]]
         said = own.models.text_embedder.texts([line.text for line in lines])
-        memory.commit("speech", list(map(Entry, lines, said)), Watermark(through=times[-1]))
+        memory.commit(
+            "speech", list(map(Entry, lines, said, strict=True)), Watermark(through=times[-1])
+        )
         # A real volume ends in small commits, which Chroma has not synced.
         for part in (times[:-100], times[-100:]):
             memory.commit("glance", frames(own, part), Watermark(through=part[-1]))

@@ -42,7 +42,9 @@ def fill(root, count):
         Entry(record("frames", t, data=box), shown[int(t % 300 < 10)]) for t in range(0, HOUR, 2)
     ]
     lines = [record("speech", t, text=f"Parcel {t} goes to bay {t % 7}") for t in range(0, HOUR, 6)]
-    speech = list(map(Entry, lines, own.models.text_embedder.texts([one.text for one in lines])))
+    speech = list(
+        map(Entry, lines, own.models.text_embedder.texts([one.text for one in lines]), strict=True)
+    )
     for writer, entries in (("glance", frames), ("speech", speech)):
         memory.commit(writer, entries, memory.mark(writer))
     [card] = own.sources()

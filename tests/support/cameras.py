@@ -150,8 +150,8 @@ def stream(request, draw, may_send, fps=5, jpeg=False):
     options = {"preset": "ultrafast", "tune": "zerolatency", "g": str(2 * fps)}
     with av.open(request.wfile, "w", kind, container_options={"flush_packets": "1"}) as out:
         video = out.add_stream(codec, fps, {} if jpeg else options)
-        video.height, video.width = draw(0.0).shape[:2]
-        video.pix_fmt = "yuvj420p" if jpeg else "yuv420p"
+        video.codec_context.height, video.codec_context.width = draw(0.0).shape[:2]
+        video.codec_context.pix_fmt = "yuvj420p" if jpeg else "yuv420p"
         index = 0
         while may_send(index / fps):
             frame = av.VideoFrame.from_ndarray(draw(index / fps))

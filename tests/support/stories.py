@@ -111,7 +111,9 @@ def note(layer, start, end=None, text="something", known_at=None, children=(), s
 
 
 def entries(records):
-    return list(map(Entry, records, Meanings().texts([record.text for record in records])))
+    return list(
+        map(Entry, records, Meanings().texts([record.text for record in records]), strict=True)
+    )
 
 
 def view_over(records, at, since=0.0, gaps=()):

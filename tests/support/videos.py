@@ -23,11 +23,12 @@ def write_video(
         container.metadata.update(metadata or {})
         options = {"preset": "veryfast", "crf": "20", "g": str(round(2 * fps))} | (options or {})
         video = container.add_stream("libx264", Fraction(fps), options)
-        video.height, video.width = draw(0.0).shape[:2]
+        video.codec_context.height, video.codec_context.width = draw(0.0).shape[:2]
         if prepare:
             prepare(video)
         if sound is not None:
-            audio = container.add_stream("aac", SOUND_RATE, layout="mono")
+            # The default bit rate is so high for this sample rate that FFmpeg 9.1 may never return.
+            audio = container.add_stream("aac", SOUND_RATE, {"b": "32k"}, layout="mono")
             frame = av.AudioFrame.from_ndarray(np.asarray(sound, np.float32)[None], "flt", "mono")
             frame.sample_rate, frame.pts = SOUND_RATE, 0
             container.mux([*audio.encode(frame), *audio.encode()])

@@ -22,7 +22,7 @@ def test_a_clip_starts_exactly_and_plays_in_browsers(source, tmp_path):
     assert (loud[0], loud[-1]) == pytest.approx((0.5, 1.5), abs=0.02)
     with av.open(str(path)) as container:
         assert [stream.codec_context.name for stream in container.streams] == ["h264", "aac"]
-        assert container.streams.video[0].format.name == "yuv420p"
+        assert container.streams.video[0].codec_context.format.name == "yuv420p"
     assert path.read_bytes().index(b"moov") < path.read_bytes().index(b"mdat")
 
 

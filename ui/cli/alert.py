@@ -54,7 +54,7 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
     return 1 if missed or problems else 0
 
 
-def _tell_missed(missed: list["Unchecked"], as_json: bool) -> None:
+def _tell_missed(missed: list[Unchecked], as_json: bool) -> None:
     from backglance.watch.alerts.log import stretches
 
     if not (joined := stretches(missed)):
@@ -68,6 +68,6 @@ def _tell_missed(missed: list["Unchecked"], as_json: bool) -> None:
     )
 
 
-def _line(alert: "Alert") -> str:
+def _line(alert: Alert) -> str:
     date = f" ({alert.recorded:%Y-%m-%d %H:%M:%S})" if alert.recorded else ""
     return f"{clock(alert.time)}{date}  {alert.condition}"

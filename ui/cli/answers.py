@@ -22,7 +22,7 @@ def counted(number: int, thing: str) -> str:
     return f"{number:,} {thing}{'s' * (number != 1)}"
 
 
-def evidence_line(piece: "Evidence") -> str:
+def evidence_line(piece: Evidence) -> str:
     from backglance.memory.words import shorten
 
     text = shorten(piece.text, QUOTE)
@@ -30,7 +30,7 @@ def evidence_line(piece: "Evidence") -> str:
     return f"{span(piece.start, piece.end):<11}  {piece.kind.replace('_', ' '):<11}  {text}".strip()
 
 
-def answer_lines(answer: "Answer", name_files: bool = False) -> list[str]:
+def answer_lines(answer: Answer, name_files: bool = False) -> list[str]:
     """`name_files` says where each citation lies, for a source of several files."""
     lines = answer.text.splitlines() or [""]
     if answer.choice:
@@ -42,7 +42,7 @@ def answer_lines(answer: "Answer", name_files: bool = False) -> list[str]:
     return lines + [f"  Note: {note}" for note in answer.notes]
 
 
-def step_lines(step: "Step") -> list[str]:
+def step_lines(step: Step) -> list[str]:
     from backglance.memory.words import shorten
 
     arguments = json.dumps(step.arguments, ensure_ascii=False, default=str)
@@ -55,7 +55,7 @@ def step_lines(step: "Step") -> list[str]:
     return lines
 
 
-def usage_text(usage: "Usage") -> str:
+def usage_text(usage: Usage) -> str:
     costs = [
         counted(usage.model_calls, "model call"),
         counted(usage.images, "image"),
@@ -64,7 +64,7 @@ def usage_text(usage: "Usage") -> str:
     return ", ".join([*(costs if usage.model_calls else []), f"{usage.seconds:.1f} s"])
 
 
-def place(citation: "Citation", name_files: bool) -> str:
+def place(citation: Citation, name_files: bool) -> str:
     facts = [f"camera {citation.camera}"] if citation.camera else []
     if name_files and citation.file:
         facts.append(f"{citation.file} at {clock(citation.offset or 0)}")

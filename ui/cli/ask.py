@@ -72,13 +72,13 @@ def _ask_all(question: str, args: argparse.Namespace, overrides: dict[str, Any])
     return 0
 
 
-def step_display(trace: bool) -> Callable[["Step"], None]:
+def step_display(trace: bool) -> Callable[[Step], None]:
     if trace:
         return lambda step: tell(*step_lines(step))
     return lambda step: status(f"Thinking ({step.tool or step.node})")
 
 
-def show_answer(video: "Video", answer: "Answer", as_json: bool, trace: bool = False) -> None:
+def show_answer(video: Video, answer: Answer, as_json: bool, trace: bool = False) -> None:
     if as_json:
         show_json(answer.model_dump(exclude=None if trace else {"trace"}))
     else:

@@ -41,14 +41,14 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
             return _converse(conversation, observation)
 
 
-def _opens_with_words(video: "Video") -> bool:
+def _opens_with_words(video: Video) -> bool:
     return bool(video.source.duration and video.transcript(end=OPENING, quiet=True))
 
 
 class BackgroundWatch:
     """Finishes the watch in the background. It prints nothing, since the user may be typing."""
 
-    def __init__(self, video: "Video") -> None:
+    def __init__(self, video: Video) -> None:
         self._video, self._stop = video, threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
         self._stage, self._reached = "notes", 0.0
@@ -88,7 +88,7 @@ class BackgroundWatch:
         except (BackglanceError, OSError) as error:
             self._ending = f"Observation stopped: {error}"
 
-    def _note(self, progress: "Progress") -> None:
+    def _note(self, progress: Progress) -> None:
         if progress.stage in DONE:
             self._stage, self._reached = progress.stage, progress.done
 
@@ -132,6 +132,6 @@ def _read(prompt: str, typed: bool, echo: bool) -> str:
             return input(plain(prompt)).strip()
         print(plain(prompt), end="", file=sys.stderr, flush=True)
         return input().strip()
-    except (EOFError, KeyboardInterrupt):
+    except EOFError, KeyboardInterrupt:
         tell("")
         raise

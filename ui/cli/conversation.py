@@ -33,7 +33,7 @@ HELP = """\
 
 
 class Conversation:
-    def __init__(self, video: "Video", at: float | None, trace: bool, as_json: bool) -> None:
+    def __init__(self, video: Video, at: float | None, trace: bool, as_json: bool) -> None:
         self.waits = True  # For the glance, before each answer.
         self.video, self.at, self.trace, self.as_json = video, at, trace, as_json
         self.going = True
@@ -125,7 +125,7 @@ class Conversation:
     def _quit(self, _: str) -> None:
         self.going = False
 
-    def _last(self, cited: bool = False) -> "Answer":
+    def _last(self, cited: bool = False) -> Answer:
         if not self._turns:
             raise InputError("Nothing has been asked yet.")
         answer = self._turns[-1][1]

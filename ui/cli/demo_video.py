@@ -151,7 +151,7 @@ def draw_video(path: Path) -> Path:
     draft, frames = path.with_suffix(".part"), SCENE_SECONDS * FPS
     with av.open(str(draft.absolute()), "w", format="mp4") as container:
         stream = container.add_stream("libx264", FPS, {"crf": "18", "preset": "veryfast"})
-        stream.width, stream.height = WIDTH, HEIGHT
+        stream.codec_context.width, stream.codec_context.height = WIDTH, HEIGHT
         for scene in SCENES:
             for number in range(frames):
                 picture = np.asarray(scene(number / frames).image.reduce(SMOOTH))

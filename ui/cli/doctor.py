@@ -143,7 +143,7 @@ def _device() -> str:
     return f"A kernel runs on: {'cpu' if on_cpu() else device()}"
 
 
-def _senses(models: "Models", settings: "Settings") -> str:
+def _senses(models: Models, settings: Settings) -> str:
     picture = _picture("red")
     models.image_embedder.images([picture])
     models.image_embedder.texts(["red"])
@@ -165,7 +165,7 @@ def _scripts() -> Check:
     return Check("scripts", "ok", "Tesseract has the scripts that the built-in text reader lacks")
 
 
-def _memory(settings: "Settings") -> str:
+def _memory(settings: Settings) -> str:
     import shutil
 
     from backglance.memory.catalog import cards
@@ -176,13 +176,13 @@ def _memory(settings: "Settings") -> str:
     return f"{settings.home} is writable, {free / 1e9:.1f} GB free; sources: {len(cards(settings))}"
 
 
-def _picture(colour: str, side: int = 512) -> "Image":
+def _picture(colour: str, side: int = 512) -> Image:
     import numpy as np
 
     return np.full((side * 9 // 16, side, 3), COLOURS[colour], np.uint8)
 
 
-def _image(chat: "Chat") -> str:
+def _image(chat: Chat) -> str:
     """Two colours, so that a model which never gets the picture cannot pass by guessing."""
     from backglance.models.chat import user
 
@@ -196,7 +196,7 @@ def _image(chat: "Chat") -> str:
     return "The model tells a red picture from a blue one"
 
 
-def _odds(chat: "Chat") -> str:
+def _odds(chat: Chat) -> str:
     from backglance.models.chat import user
     from backglance.prompts import render
 
@@ -209,7 +209,7 @@ def _odds(chat: "Chat") -> str:
     return "Yes and no come with probabilities"
 
 
-def _frames(chat: "Chat") -> str:
+def _frames(chat: Chat) -> str:
     from backglance.models.chat import user
     from backglance.models.chat.fitting import losses
     from backglance.tools.scan import FRAME_SIZE, WINDOW_FRAMES
@@ -226,7 +226,7 @@ def _frames(chat: "Chat") -> str:
     return f"{WINDOW_FRAMES} frames fit in one request"
 
 
-def _notes(chat: "Chat") -> str:
+def _notes(chat: Chat) -> str:
     from backglance.models.chat import user
     from backglance.prompts.notes import WindowObservation
     from backglance.watch.notes.observer import OBSERVATION_TOKENS
@@ -238,7 +238,7 @@ def _notes(chat: "Chat") -> str:
     return "Replies follow a JSON schema"
 
 
-def _schemas(chat: "Chat") -> str:
+def _schemas(chat: Chat) -> str:
     """The product's own, since a server may refuse a keyword that a simple one lacks."""
     from backglance.models.chat import user
     from backglance.prompts.questions import Plan
@@ -248,7 +248,7 @@ def _schemas(chat: "Chat") -> str:
     return _notes(chat)
 
 
-def _tools(chat: "Chat") -> str:
+def _tools(chat: Chat) -> str:
     """A call and its result, since some servers refuse only the second request."""
     from langchain_core.messages import BaseMessage, ToolMessage
 

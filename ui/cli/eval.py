@@ -92,9 +92,9 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
 def _evaluate(
     args: argparse.Namespace,
     overrides: dict[str, Any],
-    dataset: "Dataset",
-    loaded: list["EvalSample"],
-) -> "Report":
+    dataset: Dataset,
+    loaded: list[EvalSample],
+) -> Report:
     from backglance.api import Backglance
     from backglance.evals.files import write_json
     from backglance.evals.folder import RunFolder
@@ -144,7 +144,7 @@ def _evaluate(
     return report
 
 
-def _check_videos(to_ask: list["EvalSample"], samples: list["EvalSample"]) -> None:
+def _check_videos(to_ask: list[EvalSample], samples: list[EvalSample]) -> None:
     videos = {sample.video for sample in samples}
     missing = sorted(video for video in {sample.video for sample in to_ask} if not video.exists())
     if len(missing) == len(videos):
@@ -154,12 +154,12 @@ def _check_videos(to_ask: list["EvalSample"], samples: list["EvalSample"]) -> No
 
 
 def _ask_all(
-    libraries: dict[str, "Backglance"],
-    samples: list["EvalSample"],
-    protocol: "Protocol",
+    libraries: dict[str, Backglance],
+    samples: list[EvalSample],
+    protocol: Protocol,
     jobs: int,
-    folder: "RunFolder",
-    cluster: "Cluster | None",
+    folder: RunFolder,
+    cluster: Cluster | None,
 ) -> None:
     from functools import partial
     from itertools import count
@@ -167,7 +167,7 @@ def _ask_all(
     from backglance.evals.run import run_method
     from backglance.evals.sample import EvalRecord, WatchCost
 
-    def keep(name: str, asked: "count[int]", result: EvalRecord | WatchCost) -> None:
+    def keep(name: str, asked: count[int], result: EvalRecord | WatchCost) -> None:
         folder.add(name, result)
         if isinstance(result, WatchCost):
             tell(f"{name}: {result.video.name} is ready after {result.seconds:.0f} s")
@@ -187,7 +187,7 @@ def _ask_all(
         run_method(libraries[name], todo, protocol, jobs, keep_next, cluster)
 
 
-def _print(report: "Report") -> None:
+def _print(report: Report) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table

@@ -31,11 +31,11 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
     return 0
 
 
-def show_cards(cards: list["SourceInfo"]) -> None:
+def show_cards(cards: list[SourceInfo]) -> None:
     show_json([card.model_dump(exclude={"details"}) for card in cards])
 
 
-def _watched(card: "SourceInfo") -> str:
+def _watched(card: SourceInfo) -> str:
     reach = f"{clock(card.watched)} {'live' if card.live else f'of {clock(card.duration)}'}"
     if not card.awaits_notes:
         return reach

@@ -59,7 +59,7 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
     return 0
 
 
-def as_text(chapters: list["Chapter"]) -> Iterator[str]:
+def as_text(chapters: list[Chapter]) -> Iterator[str]:
     for chapter in chapters:
         yield f"{span(chapter.start, chapter.end)}  {chapter.title}"
         yield from (f"  {clock(point.time):<11}  - {point.text}" for point in chapter.points)
@@ -67,7 +67,7 @@ def as_text(chapters: list["Chapter"]) -> Iterator[str]:
             yield f"  {span(event.start, event.end):<11}  {event.text}"
 
 
-def as_markdown(chapters: list["Chapter"], pictures: Mapping[float, str] = {}) -> Iterator[str]:
+def as_markdown(chapters: list[Chapter], pictures: Mapping[float, str] = {}) -> Iterator[str]:
     def escaped(text: str) -> str:
         return MARKUP.sub(r"\\\g<0>", text)
 
@@ -84,29 +84,29 @@ def as_markdown(chapters: list["Chapter"], pictures: Mapping[float, str] = {}) -
         yield ""
 
 
-def as_vtt(chapters: list["Chapter"]) -> Iterator[str]:
+def as_vtt(chapters: list[Chapter]) -> Iterator[str]:
     yield "WEBVTT"
     for event in (event for chapter in chapters for event in chapter.events):
         times = f"{stamp(event.start)} --> {stamp(event.end)}"
         yield from ("", times, html.escape(event.text, quote=False))
 
 
-def as_json(chapters: list["Chapter"]) -> Iterator[str]:
+def as_json(chapters: list[Chapter]) -> Iterator[str]:
     yield json.dumps([chapter.model_dump() for chapter in chapters])
 
 
-FORMATS: dict[str, Callable[[list["Chapter"]], Iterator[str]]]
+FORMATS: dict[str, Callable[[list[Chapter]], Iterator[str]]]
 FORMATS = {"text": as_text, "markdown": as_markdown, "vtt": as_vtt, "json": as_json}
 
 
-def _news(chapter: "Chapter") -> list["Event"]:
+def _news(chapter: Chapter) -> list[Event]:
     """A talk's chapter opens with an event that only repeats its title."""
     told = [event for event in chapter.events if event.text != chapter.title]
     return told if told or chapter.picture is not None else chapter.events
 
 
 def _save_pictures(
-    video: "Video", chapters: list["Chapter"], notes: Path, force: bool
+    video: Video, chapters: list[Chapter], notes: Path, force: bool
 ) -> dict[float, str]:
     """Slides and things, in a folder beside the notes. Returns a link to each."""
     from backglance.video.images import to_jpeg, with_boxes
@@ -135,7 +135,7 @@ def _check_pictures(folder: Path, force: bool) -> None:
         raise InputError(f"{folder} already holds pictures. Add --force to replace them.")
 
 
-def _check_target(source: "Source", path: Path, force: bool) -> None:
+def _check_target(source: Source, path: Path, force: bool) -> None:
     """Before the watching, which can take hours."""
     if not path.parent.is_dir():
         raise InputError(f"The folder {path.parent} does not exist.")

@@ -24,7 +24,7 @@ def make_folder(path: str | Path) -> Path:
 
 
 def save_citations(
-    video: "Video", answer: "Answer", folder: Path, only: Sequence[int] = (), clips: bool = True
+    video: Video, answer: Answer, folder: Path, only: Sequence[int] = (), clips: bool = True
 ) -> Iterator[Path]:
     """Write a frame and a clip for each citation, or for those numbered in `only`."""
     from backglance.video.clip import free_path
@@ -46,7 +46,7 @@ def save_citations(
             tell(f"Citation {number} was not saved: {error}")
 
 
-def _stretch(citation: "Citation", asked_at: float) -> tuple[float, float]:
+def _stretch(citation: Citation, asked_at: float) -> tuple[float, float]:
     """The citation with a little context, and nothing from after the question."""
     start = max(citation.start - MARGIN, citation.moment - LONGEST_CLIP / 2, 0.0)
     end = min(citation.end + MARGIN, start + LONGEST_CLIP, asked_at)

@@ -77,7 +77,7 @@ class ProgressDisplay:
         self._lines: dict[str, str] = {}
         self._shown_at = time.monotonic()
 
-    def __call__(self, progress: "Progress") -> None:
+    def __call__(self, progress: Progress) -> None:
         stage, done, total = progress
         now, on_terminal = time.monotonic(), sys.stderr.isatty()
         with _writing:
@@ -98,7 +98,7 @@ class _Teller(logging.Handler):
 
 
 @contextmanager
-def open_library(overrides: dict[str, Any], *, announce: bool = True) -> Iterator["Backglance"]:
+def open_library(overrides: dict[str, Any], *, announce: bool = True) -> Iterator[Backglance]:
     """A library that shows its progress and its log. `announce` names the model, which opens it."""
     from backglance.api import Backglance
 
@@ -120,7 +120,7 @@ def open_library(overrides: dict[str, Any], *, announce: bool = True) -> Iterato
 
 
 @contextmanager
-def open_video(source: str, overrides: dict[str, Any]) -> Iterator["Video"]:
+def open_video(source: str, overrides: dict[str, Any]) -> Iterator[Video]:
     """The source comes first, so that a mistyped name costs no download."""
     with open_library(overrides, announce=False) as library:
         video = library.open(source)
@@ -128,7 +128,7 @@ def open_video(source: str, overrides: dict[str, Any]) -> Iterator["Video"]:
         yield video
 
 
-def model_line(library: "Backglance") -> str:
+def model_line(library: Backglance) -> str:
     chat = library.models.chat
     place = "embedded" if chat.where == "embedded" else f"at {chat.where}"
     method = library.settings.method

@@ -76,8 +76,8 @@ def _plan(args: argparse.Namespace) -> TrainingPlan:
 
 
 def _split(
-    samples: list["EvalSample"], plan: TrainingPlan
-) -> tuple[list["EvalSample"], list["EvalSample"]]:
+    samples: list[EvalSample], plan: TrainingPlan
+) -> tuple[list[EvalSample], list[EvalSample]]:
     """Questions to train on, and those of the videos that are held out."""
     from backglance.evals.run import shuffled_videos
 

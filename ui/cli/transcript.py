@@ -34,17 +34,17 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
     return 0
 
 
-def as_text(lines: list["Utterance"]) -> Iterator[str]:
+def as_text(lines: list[Utterance]) -> Iterator[str]:
     return (f"{clock(line.start)}  {_named(line)}" for line in lines)
 
 
-def as_srt(lines: list["Utterance"]) -> Iterator[str]:
+def as_srt(lines: list[Utterance]) -> Iterator[str]:
     for number, line in enumerate(lines, 1):
         times = f"{stamp(line.start)} --> {stamp(line.end)}".replace(".", ",")
         yield from (str(number), times, _named(line).translate(SRT_SIGNS), "")
 
 
-def as_vtt(lines: list["Utterance"]) -> Iterator[str]:
+def as_vtt(lines: list[Utterance]) -> Iterator[str]:
     yield "WEBVTT"
     for line in lines:
         voice = f"<v {html.escape(line.speaker, quote=False)}>" if line.speaker else ""
@@ -55,5 +55,5 @@ def as_vtt(lines: list["Utterance"]) -> Iterator[str]:
 FORMATS = {"text": as_text, "srt": as_srt, "vtt": as_vtt}
 
 
-def _named(line: "Utterance") -> str:
+def _named(line: Utterance) -> str:
     return f"{line.speaker}: {line.text}" if line.speaker else line.text

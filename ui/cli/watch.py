@@ -23,7 +23,7 @@ BAR = 24
 class Watched(NamedTuple):
     source: str
     error: str | None
-    report: "Report | None" = None
+    report: Report | None = None
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -79,7 +79,7 @@ def _run_many(args: argparse.Namespace, overrides: dict[str, Any]) -> int:
         return _show_each(results, args.json)
 
 
-def _watch_one(library: "Backglance", source: str, until: float | None, quick: bool) -> Watched:
+def _watch_one(library: Backglance, source: str, until: float | None, quick: bool) -> Watched:
     """A bad source must not stop the rest."""
     try:
         video = library.open(source)
@@ -106,7 +106,7 @@ def _show_each(results: Iterable[Watched], as_json: bool) -> int:
     return _exit_code(failed_calls) or int(failed_sources > 0)
 
 
-def _show(name: str, report: "Report") -> None:
+def _show(name: str, report: Report) -> None:
     show(
         f"Watched {name} to {clock(report.duration)} ({usage_text(report.usage)})",
         *(f"  Gap {span(gap.start, gap.end)}: {gap.reason}" for gap in report.gaps),

@@ -4,7 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable
 from itertools import count
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from anyio import to_thread
 from mcp.server.mcpserver import Context
@@ -20,7 +20,6 @@ from backglance.video.clock import clock
 PROGRESS_SECONDS = 1.0
 READS = ToolAnnotations(read_only_hint=True)
 
-Result = TypeVar("Result")
 Source = Annotated[str, Field(description="Absolute path of a file or folder, or a source's id.")]
 Time = Annotated[float | str, Field(description="Seconds, M:SS or H:MM:SS.")]
 
@@ -45,7 +44,7 @@ class Call:
         self.doing = f"{STAGES[progress.stage]} {clock(progress.done)} of {clock(progress.total)}"
 
 
-async def run(library: Backglance, ctx: Context, work: Callable[[Call], Result]) -> Result:
+async def run[Result](library: Backglance, ctx: Context, work: Callable[[Call], Result]) -> Result:
     call = Call(library)
 
     async def report() -> None:

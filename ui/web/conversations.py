@@ -46,5 +46,5 @@ def add(store: Store, thread: str | None, turn: Turn) -> None:
 def _read(store: Store) -> Conversation | None:
     try:
         return Conversation.model_validate_json((store.folder / FILE).read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return None

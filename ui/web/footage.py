@@ -37,10 +37,10 @@ def media_type(source: Source) -> str | None:
     with open_container(media.path) as container:
         picture, sound = picture_stream(container), sound_stream(container)
         shown = picture is None or (
-            picture.codec.canonical_name in _PICTURE_CODECS
+            picture.codec_context.codec.canonical_name in _PICTURE_CODECS
             and picture.codec_context.pix_fmt in ("yuv420p", "yuvj420p")
         )
-        heard = sound is None or sound.codec.canonical_name in _SOUND_CODECS
+        heard = sound is None or sound.codec_context.codec.canonical_name in _SOUND_CODECS
         heard = heard and len(media.tracks) < 2  # A browser plays only one.
         # Without a stated length a file has no index either, and a browser cannot seek in it.
         timed = abs(media.origin) < _SAME_CLOCK and container.duration

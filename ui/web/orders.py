@@ -33,6 +33,6 @@ def load_orders(settings: Settings) -> dict[str, Order]:
 def _read(path: Path) -> Order | None:
     try:
         return Order.model_validate_json(path.read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         logging.getLogger("backglance").error(f"{path} is damaged. Set its alerts again.")
         return None

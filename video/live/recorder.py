@@ -47,7 +47,7 @@ def record(
 
 
 def _keep_recording(
-    address: Address, recorder: "_Recorder", stop: threading.Event, trusted: Path | None
+    address: Address, recorder: _Recorder, stop: threading.Event, trusted: Path | None
 ) -> None:
     pause, told = 0.0, ""
     while not stop.wait(pause):
@@ -102,9 +102,8 @@ class _Recorder:
                     packet.pts = packet.dts = round((time.monotonic() - began) / seconds(video, 1))
                 if packet.size and packet.pts is not None:
                     if container.duration:  # It would arrive as fast as the network allows.
-                        played = seconds(
-                            packet.stream, packet.pts - (packet.stream.start_time or 0)
-                        )
+                        first = packet.stream.start_time if packet.stream else None
+                        played = seconds(packet.stream, packet.pts - (first or 0))
                         stop.wait(began + played - time.monotonic())
                     if packet.stream is video:
                         self._picture(container, packet)
@@ -115,7 +114,7 @@ class _Recorder:
         finally:
             self._close()
 
-    def _picture(self, container: InputContainer, packet: "av.Packet[Any]") -> None:
+    def _picture(self, container: InputContainer, packet: av.Packet[Any]) -> None:
         file, follows = self._file, False
         if file and abs(file.time_of(packet) - file.end) > _JUMP:
             self._close()
@@ -136,7 +135,7 @@ class _Recorder:
             self.store.publish(replace(self._file.segment, duration=self._file.readable))
             self._due = self._file.readable + PUBLISH_SECONDS
 
-    def _is_full(self, file: SegmentFile, packet: "av.Packet[Any]") -> bool:
+    def _is_full(self, file: SegmentFile, packet: av.Packet[Any]) -> bool:
         """Segments begin on a keyframe, unless waiting for one would break the cap."""
         share = file.size() / (self.store.cap / SHARES)
         due = share >= 1 or file.time_of(packet) >= SEGMENT_SECONDS

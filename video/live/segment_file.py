@@ -23,7 +23,7 @@ _TICK = Fraction(1, 1000)
 
 class SegmentFile:
     def __init__(
-        self, segment: Segment, first: "av.Packet[Any]", sound: av.AudioStream | None
+        self, segment: Segment, first: av.Packet[Any], sound: av.AudioStream | None
     ) -> None:
         video = cast(av.VideoStream, first.stream)
         self._zero = seconds(video, first.pts)
@@ -41,13 +41,13 @@ class SegmentFile:
         self.readable = 0.0  # Every picture before this time is on disk.
         self.end = 0.0
 
-    def time_of(self, packet: "av.Packet[Any]") -> float:
+    def time_of(self, packet: av.Packet[Any]) -> float:
         return seconds(packet.stream, packet.pts) - self._zero
 
     def size(self) -> int:
         return self.segment.path.stat().st_size
 
-    def write_picture(self, packet: "av.Packet[Any]") -> None:
+    def write_picture(self, packet: av.Packet[Any]) -> None:
         time = self.time_of(packet)
         # The muxer may hold the newest packet back, so only those before it count.
         self.readable = round(max(self._decoded.get(self._video.index, 0.0), 0.0), 6)
@@ -57,14 +57,14 @@ class SegmentFile:
             self._encode(packet, time)
         self.end = max(self.end, time + 1 / self.segment.rate)
 
-    def write_sound(self, packet: "av.Packet[Any]") -> None:
+    def write_sound(self, packet: av.Packet[Any]) -> None:
         if self._sound and -1 < self.time_of(packet) < self.end + ORIGIN:
             self._mux(packet, self._sound)
 
     def close(self) -> None:
         self._out.close()
 
-    def _mux(self, packet: "av.Packet[Any]", stream: Stream) -> None:
+    def _mux(self, packet: av.Packet[Any], stream: Stream) -> None:
         """Cameras omit and repeat decoding times, which a muxer refuses."""
         tick = seconds(packet.stream, 1)
         stated = -2.0 if packet.dts is None else packet.dts * tick - self._zero
@@ -75,7 +75,7 @@ class SegmentFile:
         packet.stream = stream
         self._out.mux(packet)
 
-    def _encode(self, packet: "av.Packet[Any]", time: float) -> None:
+    def _encode(self, packet: av.Packet[Any], time: float) -> None:
         try:
             frames = cast(av.VideoStream, packet.stream).decode(packet)
         except av.InvalidDataError:
@@ -91,7 +91,7 @@ class SegmentFile:
 
     def _encoder(self, video: av.VideoStream, rate: float) -> Stream:
         stream = self._out.add_stream("libx264", round(rate) or 1, _ENCODING)
-        codec = stream.codec_context
-        codec.width, codec.height = video.width // 2 * 2, video.height // 2 * 2
+        codec, given = stream.codec_context, video.codec_context
+        codec.width, codec.height = given.width // 2 * 2, given.height // 2 * 2
         codec.pix_fmt, codec.time_base, codec.gop_size = "yuv420p", _TICK, round(rate) or 1
         return stream

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from filelock import FileLock
 from pydantic import BaseModel
@@ -15,8 +14,6 @@ from backglance.watch.alerts.scan import Alert, Unchecked
 from backglance.watch.alerts.trigger import Trigger
 
 NEAR = 5.0  # Seconds between two misses up to which they are one stretch.
-
-Line = TypeVar("Line", bound=BaseModel)
 
 
 class Bookmark(BaseModel):
@@ -104,7 +101,7 @@ def stretches(misses: Iterable[Unchecked]) -> list[Unchecked]:
     return joined
 
 
-def _lines(file: Path, kind: type[Line]) -> Iterator[Line]:
+def _lines[Line: BaseModel](file: Path, kind: type[Line]) -> Iterator[Line]:
     for line in file.read_bytes().splitlines() if file.exists() else ():
         with suppress(ValueError):  # A line that is being written, or that a crash cut short.
             yield kind.model_validate_json(line)

@@ -193,7 +193,7 @@ def _unchecked(triggers: Sequence[Trigger], span: Span, reason: str) -> Unchecke
     return Unchecked(conditions=conditions, start=span.start, end=span.end, reason=reason)
 
 
-def confirm(run: WatchRun, trigger: Trigger, cue: Candidate) -> "Odds":
+def confirm(run: WatchRun, trigger: Trigger, cue: Candidate) -> Odds:
     """The model's odds that the condition holds, and that it does not, at the cue's frame."""
     source, size = run.source, run.config.frame_size if trigger.rules.earlier else 512
     # Whole seconds, so that the next check resends the same pictures to the server's cache.

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from backglance.memory.records import Entry, Record, Watermark, record_id
 from backglance.video.change import Kept, Sample, samples
@@ -14,8 +13,6 @@ from backglance.watch.glance.screen import Screen
 from backglance.watch.run import Batcher, WatchRun
 
 BATCH_FRAMES, BATCH_SECONDS = 8, 120
-
-T = TypeVar("T")
 
 
 def glance(run: WatchRun) -> None:
@@ -105,7 +102,7 @@ def _batches(stream: Iterable[Sample | Gap]) -> Iterator[tuple[list[Sample], lis
         yield batch, gaps
 
 
-def _one_ahead(items: Iterator[T]) -> Iterator[T]:
+def _one_ahead[T](items: Iterator[T]) -> Iterator[T]:
     """Decode the next batch while the models work on this one."""
     with ThreadPoolExecutor(1) as decoder:
         coming = decoder.submit(next, items, None)

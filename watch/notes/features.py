@@ -42,7 +42,7 @@ class Features:
         table = self._run.memory.view(tick)["observations"] if fresh else self._seen["frames"]
         places = np.arange(*table.known_at.searchsorted([after, tick], "right"))
         places = places[~table.blank[places]] if fresh else places
-        return list(map(Point, table.start[places].tolist(), table.vectors(places)))
+        return list(map(Point, table.start[places].tolist(), table.vectors(places), strict=True))
 
     def _histogram(self, second: int) -> Vector | None:
         if second not in self._histograms:
@@ -53,6 +53,8 @@ class Features:
 
 
 def _grey(image: Image) -> Vector:
-    counts = np.bincount(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).ravel(), minlength=256)
+    counts = cv2.calcHist(
+        [cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)], [0], None, [256], [0, 256]
+    ).ravel()
     shares: Vector = (counts / counts.sum()).astype(np.float32)
     return shares

@@ -27,7 +27,7 @@ def tile_crops(
 ) -> list[Entry]:
     vectors = models.image_embedder.images([crop(image, box) for box in tiles])
     records = (_record(tick, time, box, f"tile-{number}") for number, box in enumerate(tiles))
-    return list(map(Entry, records, vectors))
+    return list(map(Entry, records, vectors, strict=True))
 
 
 def _record(tick: float, time: float, box: Box, name: str) -> Record:
@@ -71,7 +71,7 @@ class Cropper(BaseModel):
             thing.portrait = Portrait(
                 time=time, box=thing.box, record=records[number].id, colour=colour
             )
-        return list(map(Entry, records, vectors))
+        return list(map(Entry, records, vectors, strict=True))
 
     def _action(self, time: float, motion: Mask, seen: list[Thing]) -> list[Box]:
         if motion.mean() < LEAST_MOTION:
