@@ -69,7 +69,7 @@ class Settings(BaseSettings):
     text_embedder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     speech_model: str = "openai/whisper-base"
     reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
-    reader: str = "deepset/tinyroberta-squad2"
+    judge: str = "google/flan-t5-base"
     detector: str = "google/owlvit-base-patch32"
 
 

@@ -1,7 +1,6 @@
 """Passages: a few sentences in a row, or text on screen, ranked by how well they answer."""
 
 import re
-from itertools import accumulate
 from typing import NamedTuple, SupportsFloat
 
 from backglance.memory.evidence import Evidence, from_record
@@ -12,21 +11,25 @@ from backglance.memory.slides import Slide
 from backglance.memory.topics import PAUSE
 from backglance.memory.view import Table
 from backglance.memory.words import overlap
+from backglance.prompts import render
 
 SEEDS, SLIDES, POINTS, SIGNS = 10, 5, 6, 8  # What the reranker is given, of any video.
 LETTERS, SENTENCES = 240, 8  # A passage takes in sentences until it is this long.
-ON_TOPIC = 0.15  # The relevance from which text that is no slide is read at all.
+JUDGED = 1000  # Characters of a passage, so that the question after it is never cut off.
+ON_TOPIC = 0.15  # The relevance from which text that is no slide is read for any question.
 SEARCH_WEIGHT = 4.0  # The reranker misses paraphrases that the search finds.
 
 
 class Passage(NamedTuple):
     evidence: Evidence
     lines: list[Record]  # Its sentences, if it was said.
-    score: float  # The log-odds that it answers.
+    score: float  # The log-odds that it is on the subject.
 
 
-def passages(reader: MemoryReader, question: str, span: Span, slides: list[Slide]) -> list[Passage]:
-    """The best first."""
+def passages(
+    reader: MemoryReader, question: str, span: Span, slides: list[Slide], worded: bool
+) -> list[Passage]:
+    """The best first. `worded` says that only words are likely to answer."""
     speech, screen = reader.view["speech"], reader.view["screen_text"]
     query = reader.query(question)
     said, written = query.relevance("speech"), query.relevance("screen_text")
@@ -49,7 +52,9 @@ def passages(reader: MemoryReader, question: str, span: Span, slides: list[Slide
         piece = of_slide(slide)
         found.append(Passage(piece, [], score(fit, piece.text, *points[:POINTS])))
     shown = [one for slide in slides for one in slide.showings]
-    hits = best_in(reader.view, query, "screen_text", span, SIGNS, written >= ON_TOPIC)
+    hits = best_in(
+        reader.view, query, "screen_text", span, SIGNS, written >= ON_TOPIC * (not worded)
+    )
     for sign in {hit.record.text: hit.record for hit in reversed(hits)}.values():
         if not any(one.start <= sign.start < one.end for one in shown):
             fit = written[screen.named(sign.id)].max()
@@ -57,13 +62,15 @@ def passages(reader: MemoryReader, question: str, span: Span, slides: list[Slide
     return sorted(found, key=lambda one: -one.score)
 
 
-def read(reader: MemoryReader, question: str, passage: Passage) -> tuple[float, Evidence]:
-    """The log-odds that the passage holds the answer, and the sentence in which it begins."""
-    text = re.sub(r"\n- |\n| \| ", ". ", _spelt_out(passage.evidence.text, question))
-    marked = reader.models.reader.mark(f"{question.capitalize()}?", text)
-    ends = accumulate(len(line.text) + 1 for line in passage.lines)
-    holding = (line for line, end in zip(passage.lines, ends, strict=True) if end > marked.start)
-    return marked.odds, next(map(from_record, holding), passage.evidence)
+def holds_answer(reader: MemoryReader, question: str, text: str) -> float:
+    """The log-odds of that. The reranker tells only whether a passage is on the subject."""
+    passage, asked = _as_prose(_spelt_out(text, question)), f"{question.capitalize()}?"
+    return reader.models.judge.odds(render("holds_answer", passage=passage, question=asked))
+
+
+def mentions_topic(reader: MemoryReader, topic: str, text: str) -> float:
+    """The log-odds of that, in whatever words."""
+    return reader.models.judge.odds(render("mentions", passage=_as_prose(text), topic=topic))
 
 
 def merged(found: list[Passage]) -> list[Evidence]:
@@ -100,6 +107,10 @@ def of_slide(slide: Slide) -> Evidence:
     return Evidence(
         kind="screen_text", start=slide.start, end=slide.end, time=slide.picture, text=text
     )
+
+
+def _as_prose(text: str) -> str:
+    return re.sub(r"\n- |\n+| \| ", ". ", text)[:JUDGED]
 
 
 def _spelt_out(text: str, question: str) -> str:

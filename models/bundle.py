@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from backglance.models.detector import Detector
 from backglance.models.embedders import ImageEmbedder, TextEmbedder
 from backglance.models.identity import Identity, identify
+from backglance.models.judge import Judge
 from backglance.models.ocr import TextReader
-from backglance.models.reader import PassageReader
 from backglance.models.reranker import Reranker
 from backglance.models.runtime import use_device
 from backglance.models.speech import Listener
@@ -63,8 +63,8 @@ class Models:
         return self._once("reranker", lambda: Reranker(self._settings.reranker))
 
     @property
-    def reader(self) -> PassageReader:
-        return self._once("reader", lambda: PassageReader(self._settings.reader))
+    def judge(self) -> Judge:
+        return self._once("judge", lambda: Judge(self._settings.judge))
 
     @property
     def detector(self) -> Detector:

@@ -6,7 +6,7 @@ from backglance.graph.amounts import ORDINALS
 from backglance.memory.phrases import noun_phrases
 from backglance.memory.words import terms
 
-AUXILIARY = r"(?:is|are|was|were|am|do|does|did|has|have|had|can|could|will)"
+AUXILIARY = r"(?:is|are|was|were|am|do|does|did|has|have|had|can|could|will|should|must)"
 ASKING = rf"(?:(?:in |for |at )?(?:what|which|how)|whats|who|whose|where|when|why|{AUXILIARY})\b"
 COLOUR = r"\bcolou?rs?\b"
 FILM = r"(?:video|vid|clip|scene|part|bit|footage|shot|section|segment|recording|tutorial|lesson)"

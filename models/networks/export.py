@@ -45,6 +45,8 @@ class IntegerProduct(torch.autograd.Function):
 
 
 class IntegerLinear(nn.Module):
+    weight = None  # T5 asks for its precision, if it has one.
+
     def __init__(self, layer: nn.Linear, excess: Tensor | None) -> None:
         """`excess` is what to divide each channel of the input by, and multiply its weights by."""
         super().__init__()

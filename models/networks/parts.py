@@ -109,12 +109,17 @@ class Relevance(_Text):
         return (self.read(ids, types).logits[:, -1],)
 
 
-class Spans(_Text):
-    kind = "AutoModelForQuestionAnswering"
+class FirstWord(Part):
+    """The logits with which an encoder and a decoder would begin their reply."""
 
-    def forward(self, ids: Tensor, types: Tensor) -> tuple[Tensor, Tensor]:
-        read = self.read(ids, types)
-        return read.start_logits, read.end_logits
+    kind, free = "AutoModelForSeq2SeqLM", {"ids": [1]}
+
+    def forward(self, ids: Tensor) -> tuple[Tensor]:
+        start = ids.new_full((1, 1), self.model.config.decoder_start_token_id)
+        return (self.model(input_ids=ids, decoder_input_ids=start, use_cache=False).logits[0, 0],)
+
+    def example(self, name: str) -> Inputs:
+        return {"ids": _ids(name)}
 
 
 class WhisperEncoder(Part):

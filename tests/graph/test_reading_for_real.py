@@ -5,9 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from backglance import Backglance
 from backglance.graph.small.planner import kind_of, understand
 from backglance.models.bundle import Models
 from backglance.settings import load_settings
+from support.fakes import fake_models
+from support.stories import cycle, story
+from support.talks import write_subtitles
 
 pytestmark = pytest.mark.real_model
 
@@ -30,8 +34,35 @@ def test_another_language_gives_an_english_subject(models):
     assert (contract.kind, contract.subject, contract.doubt) == ("when", "red car", "")
 
 
-def test_the_reader_marks_an_answer_and_tells_when_there_is_none(models):
-    passage = "We bake on Fridays. The oven must reach 230 degrees before the loaf goes in."
-    marked = models.reader.mark("How hot must the oven be?", passage)
-    assert passage[marked.start : marked.end] == "230 degrees" and marked.odds > 0
-    assert models.reader.mark("Who repaired the oven?", passage).odds < 0
+BAKING = [
+    "Today we are baking a plain white loaf.",
+    "Start with strong flour, water, yeast and salt.",
+    "The oven must reach 230 degrees before the loaf goes in.",
+    "My mum taught me this recipe when I was ten.",
+    "Let it cool on a rack for an hour.",
+]
+
+
+@pytest.fixture(scope="module")
+def talk(models, tmp_path_factory):
+    path = story(tmp_path_factory.mktemp("talk") / "talk.mp4", cycle(5))
+    write_subtitles(path, BAKING)
+    real = {"text_embedder": models.text_embedder, "reranker": models.reranker}
+    fakes = fake_models(judge=models.judge, **real)
+    return Backglance(models=fakes, profile="small", home=path.parent / "home").open(path)
+
+
+@pytest.mark.parametrize(
+    ("question", "status", "words"),
+    [
+        ("How hot must the oven be?", "answered", "230 degrees"),
+        ("Who repaired the oven?", "unsure", ""),
+        ("How much does the flour cost?", "unsure", ""),
+        ("When does she mention her mother?", "answered", "“My mum"),
+        ("What does she say about her mother?", "answered", "My mum"),
+        ("Does she mention football?", "not_found", "No."),
+    ],
+)
+def test_words_are_firm_only_where_they_answer_in_whatever_wording(talk, question, status, words):
+    answer = talk.ask(question, quick=True)
+    assert answer.status == status and words in answer.text

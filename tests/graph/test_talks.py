@@ -2,9 +2,8 @@ import pytest
 
 from backglance.memory.reader import MemoryReader
 from backglance.models.ocr import Line
-from backglance.models.reader import Marked
 from backglance.tools.search_memory import search_memory
-from support.fakes import COLOURS, PassageReader, Reader, colours_in
+from support.fakes import COLOURS, Judge, Reader, colours_in
 from support.stories import cycle, library, replying, requests_of, sentences, story, view_of
 from support.talks import write_subtitles
 
@@ -38,10 +37,10 @@ def test_a_passage_answers_but_never_from_the_future(video):
     assert early.status == "unsure" and "230" not in early.text
 
 
-def test_a_passage_on_the_subject_is_firm_only_if_the_reader_finds_the_answer(video, monkeypatch):
+def test_a_passage_on_the_subject_is_firm_only_if_the_judge_finds_the_answer(video, monkeypatch):
     question = "what must the oven reach by noon on a cold Sunday?"
     for odds, status in [(8.0, "answered"), (-8.0, "unsure")]:
-        monkeypatch.setattr(PassageReader, "mark", lambda *_, odds=odds: Marked(0, 1, odds))
+        monkeypatch.setattr(Judge, "odds", lambda *_, odds=odds: odds)
         answer = video.ask(question, quick=True)
         assert answer.status == status and BREAD[6] in answer.text
 

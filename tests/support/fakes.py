@@ -15,7 +15,6 @@ from backglance.memory.words import terms
 from backglance.models.bundle import Models
 from backglance.models.chat import Chat
 from backglance.models.detector import Detection
-from backglance.models.reader import Marked
 from backglance.settings import load_settings
 from backglance.video.source import Cue
 from support.server import Request, ToolCall
@@ -117,13 +116,14 @@ class Reranker:
         return [16 * len(asked & set(terms(one))) / max(len(asked), 1) - 11 for one in passages]
 
 
-class PassageReader:
-    """Marks the sentence with most of the question's words, and is sure if it has them all."""
+class Judge:
+    """Sure of a passage that holds all of the question's words."""
 
-    def mark(self, question, passage):
-        asked = set(terms(question))
-        best = max(re.finditer(r"\w[^.]*", passage), key=lambda s: len(asked & set(terms(s[0]))))
-        return Marked(*best.span(), 8.0 if asked <= set(terms(best[0])) else -8.0)
+    def odds(self, prompt):
+        passage, asked = re.search(
+            r'"(.*?)" (?:provide .*? question|mention) (.*)', prompt
+        ).groups()
+        return 8.0 if set(terms(asked)) <= set(terms(passage)) else -8.0
 
 
 class Detector:
@@ -280,14 +280,14 @@ class Scripted(BaseChatModel):
         return ChatResult(generations=[ChatGeneration(message=message)])
 
 
-def fake_models(reply=describe, name="fake-27b", settings=None, keep=True):
+def fake_models(reply=describe, name="fake-27b", settings=None, keep=True, **real):
     """`models.chat.model.requests` lists what was asked. A name such as "fake-500m" is small.
 
     With `settings` that name a server, the chat model is that server's.
     """
     ready = {"image_embedder": Pictures(), "text_embedder": Meanings(), "ocr": Reader()}
     ready |= {"speech": Listener(), "detector": Detector(), "reranker": Reranker()}
-    ready["reader"] = PassageReader()
+    ready["judge"] = Judge()
     if settings is None or not settings.base_url:
         ready["chat"] = Chat(Scripted(reply=reply, requests=[] if keep else None), name)
-    return Models(settings or load_settings(), **ready)
+    return Models(settings or load_settings(), **ready | real)

@@ -152,7 +152,11 @@ def test_a_piece_of_a_folder_spans_its_files(site, tmp_path):
         ("stream.ts", {}, None),
         ("old.avi", {}, None),
         ("late.mkv", {"skip": lambda time: time < 1}, None),
-        ("444.mp4", {"prepare": lambda stream: setattr(stream, "pix_fmt", "yuv444p")}, None),
+        (
+            "444.mp4",
+            {"prepare": lambda stream: setattr(stream.codec_context, "pix_fmt", "yuv444p")},
+            None,
+        ),
     ],
 )
 def test_only_what_browsers_play_on_our_clock_is_played_directly(name, more, expected):

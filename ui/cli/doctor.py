@@ -149,7 +149,7 @@ def _senses(models: Models, settings: Settings) -> str:
     models.image_embedder.texts(["red"])
     models.text_embedder.texts(["red"])
     models.reranker.scores("Which colour?", ["red"])
-    models.reader.mark("Which colour?", "It is red.")
+    models.judge.odds("Is red a colour?")
     models.detector.detect(picture, ["van"])
     models.ocr.read(picture)
     if settings.hearing:

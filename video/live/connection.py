@@ -3,6 +3,7 @@
 import io
 import logging
 import threading
+import warnings
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import av
 import httpx
 from av.container import InputContainer
+from av.error import UnusedOptionWarning
 
 from backglance.errors import InputError
 from backglance.video.live.address import Address
@@ -26,6 +28,9 @@ _OPTIONS = {
     "live_start_index": "-1",
 }
 _NO_PLAYLISTS = {"format_whitelist": ",".join(av.formats_available - {"hls", "dash", "imf"})}
+
+# One set of options serves every protocol. PyAV would print those left over, cookies among them.
+warnings.filterwarnings("ignore", category=UnusedOptionWarning, module=__name__)
 
 
 def connect(address: Address, trusted: Path | None) -> InputContainer:

@@ -7,7 +7,7 @@ from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
 from backglance.graph.small.grammar import AUXILIARY, things_in
 from backglance.graph.small.rules import UNUSUAL
-from backglance.graph.small.solvers.presence import none_found, says_more, searched
+from backglance.graph.small.solvers.presence import names_one_thing, none_found, says_more, searched
 from backglance.graph.small.solvers.timing import means_any_movement, when
 from backglance.graph.small.witnesses import (
     PLAIN,
@@ -25,7 +25,6 @@ from backglance.memory.words import stretch
 from backglance.video.clock import clock
 
 MOST_THINGS = 3
-DOER = r"\b(?:i|s?he|they|his|her|their)\b"
 ANY = rf"{AUXILIARY} (?:there|(?:you|we) see) |any "
 ALARMING = ("smoke", "fire", "a flood", "a crash", "a fight", "a person lying on the ground")
 # What the witnesses' log-odds for a statement, plus twice the model's for the question, must reach.
@@ -49,9 +48,14 @@ def exists(context: NodeContext, contract: Contract, scene: Span) -> Finding:
     with context.step("investigate", question=contract.question):
         said = log_odds(belief(context, seen.evidence, f"{contract.question.capitalize()}?"))
     odds, time = seen.odds + 2 * said, clock(seen.evidence.moment)
-    # A statement is denied only for want of its one thing. What "he" has is often too small to see.
-    named = [] if re.search(DOER, contract.question) else list(set(things) - {"person", "people"})
-    if odds < 0 and len(named) == 1 and presence(context, named[0], span).absent:
+    named = [one for one in things if one not in ("person", "people")]
+    # A statement is denied only for want of its one thing.
+    if (
+        odds < 0
+        and named
+        and names_one_thing(contract.question)
+        and presence(context, named[0], span).absent
+    ):
         return _no(named[0], context, contract, scene)
     text = f"Yes, as seen at {time}." if odds >= THERE else f"No. The closest is at {time}."
     return Finding(text=text, evidence=[seen.evidence], guess=either or odds < TRUE)

@@ -21,6 +21,7 @@ from backglance.memory.words import stretch, terms
 THING_STANDS_OUT, EVENT_STANDS_OUT = 5.0, 8.0
 PRESUPPOSED = 1.0  # The log-odds that a thing gains by being taken for granted.
 PARTLY_NAMED = 0.5
+DOER = r"\b(?:i|s?he|they|his|her|their)\b"
 # What these say of a thing is no more than that it is there.
 BEING_THERE = set(
     terms("photo picture shot view wear dressed got still around here near distance background")
@@ -49,7 +50,13 @@ def _may_be_misread(context: NodeContext, contract: Contract, span: Span) -> boo
         re.search(COLOUR, contract.question) or read_sought(contract.subject, []).labels
     )
     named = share_named(context, contract.target, span) > PARTLY_NAMED
-    return contract.translated or asked_for or named
+    return contract.translated or asked_for or named or not names_one_thing(contract.question)
+
+
+def names_one_thing(question: str) -> bool:
+    """Of several things the wrong one may be looked for, and what "he" has is often too small."""
+    named = set(things_in(question)) - {"person", "people"}
+    return len(named) <= 1 and not re.search(DOER, question)
 
 
 def none_found(thing: str, context: NodeContext, contract: Contract, scene: Span) -> Finding:

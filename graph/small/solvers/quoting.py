@@ -8,8 +8,8 @@ from backglance.graph.contract import Contract
 from backglance.graph.small.grammar import ASKING
 from backglance.graph.small.options import quotes_an_option
 from backglance.graph.small.solvers.looking import best_frames
+from backglance.graph.small.solvers.passages import never_said
 from backglance.graph.small.solvers.presence import none_found, subject_verdict
-from backglance.graph.small.solvers.talks import never_said
 from backglance.graph.state import Finding
 from backglance.memory.evidence import Evidence, from_record
 from backglance.memory.records import Span

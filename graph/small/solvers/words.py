@@ -1,0 +1,79 @@
+"""What the answers from a talk share: reading the question, and quoting."""
+
+import re
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+from backglance.graph.context import NodeContext
+from backglance.graph.contract import Contract
+from backglance.graph.small.grammar import FILM, ORDINAL
+from backglance.graph.small.rules import TALKING
+from backglance.graph.state import Finding
+from backglance.memory.evidence import Evidence
+from backglance.memory.records import Span
+from backglance.memory.slides import Slide
+from backglance.memory.topics import Topic, topics
+from backglance.memory.words import first_few, stretch, terms
+
+MOST_PARTS = 20
+# Words about the asking, which name no subject.
+ASKING = (
+    rf"\b(?:{TALKING}|{FILM}|{ORDINAL}|anything|everything|exactly|speaker|lecture\w*|presenter"
+    r"|slides?|bullets?|points?|list|show\w*|read|written|text|words?|give)\b"
+)
+
+
+def is_told(contract: Contract) -> bool:
+    """Whether it asks about what somebody says, which no picture shows."""
+    talking = re.search(rf"\b(?:{TALKING})\b", contract.question)
+    return contract.kind == "said" or (contract.kind != "written" and bool(talking))
+
+
+def with_setting(contract: Contract) -> str:
+    return (
+        f"{contract.question} in {contract.setting.lower()}"
+        if contract.setting
+        else contract.question
+    )
+
+
+def talked_of(text: str) -> list[str]:
+    """What is talked of, without whoever talks of it."""
+    clauses = re.split(rf"\b(?:{TALKING})\b", text, maxsplit=1)
+    return terms(re.sub(ASKING, "", clauses[-1])) or terms(re.sub(ASKING, "", text))
+
+
+def has_kin(term: str, others: list[str]) -> bool:
+    """The word, a longer form of it, or a misspelling: "tamp" finds "tamper"."""
+    if term in others or len(term) <= 3:
+        return term in others
+    misspelt = len(term) > 6 and get_close_matches(term, others, 1, 0.88)
+    return bool(misspelt) or any(one.startswith(term) for one in others)
+
+
+def slides_in(context: NodeContext, span: Span) -> list[Slide]:
+    return [
+        slide
+        for slide in context.reader.slides
+        if any(one.start <= span.end and one.end > span.start for one in slide.showings)
+    ]
+
+
+def topics_in(context: NodeContext, span: Span) -> list[Topic]:
+    return [t for t in topics(context.reader.view) if t.start < span.end and t.end > span.start]
+
+
+def fill_most(parts: Sequence[Slide | Topic], span: Span) -> bool:
+    """Whether they take up most of the span."""
+    lengths = (max(min(one.end, span.end) - max(one.start, span.start), 0) for one in parts)
+    return 2 * sum(lengths) > span.end - span.start
+
+
+def quoting_all(pieces: list[Evidence]) -> Finding:
+    lines = first_few(list(map(quotation, pieces)), 2 * MOST_PARTS, "places")
+    return Finding(text="\n".join(lines), evidence=pieces[: 2 * MOST_PARTS])
+
+
+def quotation(piece: Evidence) -> str:
+    source = "Said" if piece.kind == "speech" else "On screen"
+    return f"{source} {stretch(piece.span)}: “{piece.text}”"
