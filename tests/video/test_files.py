@@ -145,12 +145,10 @@ def test_sound_keeps_to_the_picture_clock(tmp_path, suffix):
 @pytest.mark.parametrize(("name", "codec"), [("a.wav", "pcm_s16le"), ("a.mp3", "mp3")])
 def test_sound_alone_is_a_source(tmp_path, name, codec):
     with av.open(str(tmp_path / name), "w") as container:
-        stream = container.add_stream(codec, 44_100, layout="stereo")
-        for second, samples in enumerate(np.split(beep(8, 5, 6), 8)):
-            frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
-            frame.sample_rate, frame.pts = 16_000, 16_000 * second
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode())
+        stream = container.add_stream(codec, 44_100, {"b": "64k"}, layout="stereo")
+        frame = av.AudioFrame.from_ndarray(beep(8, 5, 6)[None], "flt", "mono")
+        frame.sample_rate, frame.pts = 16_000, 0
+        container.mux([*stream.encode(frame), *stream.encode()])
     source = open_source(tmp_path / name)
     assert (source.has_picture, source.has_sound) == (False, True)
     assert source.frames_at([1]) == list(source.pictures()) == []
