@@ -3,6 +3,7 @@
 Each position is played afresh, so that no rollout waits inside the graph for the others' replies.
 """
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,7 +17,7 @@ from langchain_core.tools import BaseTool
 from xxhash import xxh3_128_digest
 
 from backglance.api import Backglance
-from backglance.errors import ModelError, ModelUnavailableError
+from backglance.errors import ModelError
 from backglance.evals.runner import Protocol, ask_sample, open_for
 from backglance.evals.sample import EvalSample
 from backglance.graph.capable.conversation import ANSWER
@@ -24,6 +25,12 @@ from backglance.models.chat.replies import BadReplyError, read_tool_calls
 from backglance.prompts.questions import Verdict
 
 KEPT = 512  # Positions and chat calls, both of which hold their frames.
+
+log = logging.getLogger("backglance")
+
+
+class _NoReplyError(ModelError):
+    """Leaves the graph where the policy has said nothing. No call has failed."""
 
 
 @dataclass
@@ -56,17 +63,21 @@ class Game:
             try:
                 asked = ask_sample(self.library, video, sample, self.protocol, video.duration, None)
                 self._position.right = asked.correct
-            except ModelUnavailableError:
-                raise
-            except ModelError:
+            except _NoReplyError:
                 pass
+            except ModelError as error:
+                # A failed call says nothing of the policy. But an unusable reply would come
+                # again on resuming, so to stop for one would end the run for good.
+                if not isinstance(error.__context__, BadReplyError):
+                    raise
+                log.warning("%s counts as unanswered: %s", sample.id, error)
             self._positions[key] = self._position
         return self._positions[key]
 
     def _reply(self, messages: list[BaseMessage], tools: list[BaseTool], **_: Any) -> AIMessage:
         if (text := next(self._replies, None)) is None:
             self._position.messages, self._position.tools = messages, tools
-            raise ModelError("This turn has yet to be written.")  # It leaves the graph.
+            raise _NoReplyError("This turn has yet to be written.")
         try:
             reply = read_tool_calls(AIMessage(text))
         except BadReplyError:  # It said nothing, so it calls nothing.
@@ -85,5 +96,5 @@ def _remembering(look: Callable[..., Any]) -> Callable[..., Any]:
 
 def _unless_a_verdict(parse: Callable[..., Any], messages: Any, schema: type, **more: Any) -> Any:
     if schema is Verdict:
-        raise ModelError("The policy gave no answer.")
+        raise _NoReplyError("The policy gave no answer.")
     return parse(messages, schema, **more)

@@ -12,7 +12,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from peft import LoraConfig, get_peft_model
 from peft.helpers import disable_input_dtype_casting
 from torch.nn.functional import cross_entropy, pad
-from transformers import DynamicCache
+from transformers import DynamicCache, DynamicLayer
 
 from backglance.errors import InputError
 from backglance.evals.training.game import Position
@@ -48,6 +48,9 @@ class Policy:
         kind = "ImageTextToText" if self.sees else "CausalLM"
         self.base = load_model(f"AutoModelFor{kind}", source)
         self.base.name_or_path = source  # The adapter names its base by this.
+        # Only full attention obeys a tree's mask. A window or a convolution would mix its branches.
+        layers = DynamicCache(config=self.base.config).layers
+        self._packs = not self.sees and all(type(layer) is DynamicLayer for layer in layers)
         if self.base.device.type == "cuda":
             self.base.gradient_checkpointing_enable({"use_reentrant": False})
         torch.manual_seed(plan.seed)
@@ -124,8 +127,8 @@ class Policy:
 
     def learn(self, weighted: Mapping[Turn, float]) -> float:
         """Add the gradient of the replies' weighted log-likelihood, and return that loss."""
-        # A text model reads all the turns as one tree, in which what they share stands once.
-        if not weighted or (self.sees and len(weighted) > 1):
+        # If it can, it reads all the turns as one tree, in which what they share stands once.
+        if not weighted or (not self._packs and len(weighted) > 1):
             return sum(self.learn({turn: weight}) for turn, weight in weighted.items())
         tree: dict[tuple[int, int], int] = {}  # From a parent's place and a token to its place.
         scored = []
@@ -140,7 +143,7 @@ class Policy:
         inputs |= {"input_ids": tensor([[token for _, token in tree]]), "attention_mask": None}
         if (kinds := inputs.get("mm_token_type_ids")) is not None:
             inputs["mm_token_type_ids"] = pad(kinds, (0, len(tree) - kinds.shape[1]))
-        if not self.sees:
+        if self._packs:
             before = np.eye(len(tree), dtype=bool)
             for place, (parent, _) in enumerate(tree):
                 before[place] |= parent >= 0 and before[parent]

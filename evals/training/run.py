@@ -28,21 +28,11 @@ def train(
     out: Path,
     tell: Callable[[str], None],
 ) -> dict[str, Any]:
-    plan, weights, settings = trainer.plan, trainer.policy.weights, trainer.game.library.settings
-    setup = settings.model_dump(include={"method", "ablate"}) | {
-        "model": trainer.policy.base.name_or_path,
-        "dataset": crc32(repr([(s.id, s.question, s.key) for s in (*seen, *unseen)]).encode()),
-        "teacher": len(teacher.samples) if teacher else 0,
-    }
+    plan, weights = trainer.plan, trainer.policy.weights
+    setup = _setup(trainer, teacher, [*seen, *unseen])
     result: dict[str, Any] = {"warm_steps": [], "steps": []} | dict.fromkeys(STAGES.values())
     if (out / CHECKPOINT).exists():
-        state = torch.load(out / CHECKPOINT, map_location="cpu")
-        result = state["result"]
-        was, now = result | result["plan"], setup | plan.model_dump(exclude={"steps", "call_cost"})
-        if changed := ", ".join(name for name in now if was[name] != now[name]):
-            raise InputError(f"{out} holds a run that differs in {changed}. Give another --out.")
-        trainer.policy.model.load_state_dict(state["weights"], strict=False)
-        trainer.optimizer.load_state_dict(state["optimizer"])
+        result = _resume(trainer, setup, out)
         tell(f"Resuming after {len(result['warm_steps']) + len(result['steps'])} steps.")
     result |= setup | {"plan": dict(plan)}
     for of in by_video([*seen, *unseen]):
@@ -82,3 +72,47 @@ def train(
 
 def rewards(result: dict[str, Any]) -> dict[str, float]:
     return {stage: result[key]["reward"] for stage, key in STAGES.items() if result[key]}
+
+
+def _setup(
+    trainer: ToolTrainer, teacher: Teacher | None, samples: Sequence[EvalSample]
+) -> dict[str, Any]:
+    """What must stay the same for a run to be resumed, beside its plan."""
+    library = trainer.game.library
+    # Without their folders, since a dataset may move.
+    asked = [(s.video.name, s.model_dump_json(exclude={"video", "subtitles"})) for s in samples]
+    return library.settings.model_dump(include={"method", "ablate", "hearing", "detector"}) | {
+        "model": trainer.policy.base.name_or_path,
+        "chat_model": library.models.chat.name,
+        "dataset": crc32(repr(asked).encode()),
+        "teacher": crc32(repr(teacher.content()).encode()) if teacher else 0,
+    }
+
+
+def _resume(trainer: ToolTrainer, setup: dict[str, Any], out: Path) -> dict[str, Any]:
+    """Restore the trainer, and return the record so far."""
+    plan, path = trainer.plan, out / CHECKPOINT
+    try:
+        state = torch.load(path, map_location="cpu")
+        weights, optimizer = state["weights"], state["optimizer"]
+        result: dict[str, Any] = state["result"]
+        was, done = result | result["plan"], len(result["steps"])
+    except Exception as error:  # torch has many kinds for a file that is not its own.
+        problem = f"{path} cannot be read as a checkpoint of `backglance train`."
+        raise InputError(f"{problem} Give another --out.") from error
+    now = setup | plan.model_dump(exclude={"steps", "call_cost"})
+    if changed := ", ".join(name for name in now if was.get(name) != now[name]):
+        raise InputError(f"{out} holds a run that differs in {changed}. Give another --out.")
+    if plan.steps < done:
+        raise InputError(
+            f"{out} holds a run of {done} steps. Raise --steps, or give another --out."
+        )
+    trainer.policy.model.load_state_dict(weights, strict=False)
+    trainer.optimizer.load_state_dict(optimizer)
+    if rise := plan.call_cost - was["call_cost"]:  # Rewards compare only at one cost.
+        for stage in filter(None, map(result.get, STAGES.values())):
+            calls = sum(stage["calls"].values()) / stage["questions"]
+            stage["reward"] = stage["accuracy"] - plan.call_cost * calls
+        for step in result["steps"]:
+            step["reward"] -= rise * step["calls"]
+    return result

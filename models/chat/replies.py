@@ -60,8 +60,8 @@ def has_thought(reply: AIMessage) -> bool:
 
 def tokens_of(reply: AIMessage) -> tuple[int, int]:
     """How many were read, and how many written."""
-    usage = reply.usage_metadata
-    return (usage["input_tokens"], usage["output_tokens"]) if usage else (0, 0)
+    usage: Any = reply.usage_metadata or {}  # From a cache, it may hold only a cost.
+    return usage.get("input_tokens", 0), usage.get("output_tokens", 0)
 
 
 def is_looping(reply: AIMessage) -> bool:
@@ -158,7 +158,7 @@ def read_tool_calls(reply: AIMessage) -> AIMessage:
         try:
             name, arguments = _written_call(written)
             calls.append(
-                {"name": name, "args": dict(arguments), "id": str(raw["id"]), "type": "tool_call"}
+                {"name": name, "args": arguments, "id": str(raw["id"]), "type": "tool_call"}
             )
         except (ValueError, KeyError, TypeError) as error:
             invalid.append(make_invalid_tool_call(raw, f"Not a valid tool call: {error}"))
@@ -170,7 +170,7 @@ def read_tool_calls(reply: AIMessage) -> AIMessage:
     )
 
 
-def _written_call(written: str) -> tuple[str, Any]:
+def _written_call(written: str) -> tuple[str, dict[str, Any]]:
     """A name and arguments, from Hermes-style JSON or Qwen's XML."""
     if function := XML_FUNCTION.search(written):
         return function[1], {
@@ -178,4 +178,7 @@ def _written_call(written: str) -> tuple[str, Any]:
             for name, value in XML_PARAMETER.findall(function[2])
         }
     call = json.loads(written)
-    return str(call["name"]), call.get("arguments", {})
+    name, arguments = str(call["name"]), dict(call.get("arguments", {}))
+    if not all(isinstance(key, str) for key in arguments):  # `dict` takes any list of pairs.
+        raise TypeError("its arguments have no names")
+    return name, arguments

@@ -56,6 +56,10 @@ def plot(result, rewards, path):
 
 def demo(out, flags, shared):
     """Runs share their videos, and the memory of them."""
+    check = argparse.ArgumentParser(usage=argparse.SUPPRESS, add_help=False)
+    check.add_argument("--holdout", type=int)
+    if check.parse_known_args([*RECIPE.split(), *flags])[0].holdout < 1:
+        check.error("the demo measures on unseen videos, so --holdout must be at least 1")
     questions, teacher = shared / "puzzles/questions.jsonl", shared / "puzzles/teacher.jsonl"
     if not teacher.exists():
         samples = DATASETS["custom"].load(write_puzzles(questions.parent, VIDEOS))

@@ -192,7 +192,14 @@ def test_tool_calls_are_read_even_when_the_server_leaves_them_as_text(reply):
     assert zoom.invoke(call).content == "zoomed at 3.0"
 
 
-@pytest.mark.parametrize("broken", [ToolCall("zoom", "{time: oops"), '<tool_call>{"name": "zo'])
+@pytest.mark.parametrize(
+    "broken",
+    [
+        ToolCall("zoom", "{time: oops"),
+        '<tool_call>{"name": "zo',
+        '<tool_call>{"name": "zoom", "arguments": [[1, 2]]}</tool_call>',
+    ],
+)
 def test_an_unparseable_call_can_be_answered(broken):
     with FakeServer(lambda request: "Done" if request.messages[1:] else broken) as server:
         chat = server.chat()

@@ -1,13 +1,16 @@
 """The generated videos, the command's checks and the report of tool use. No extra is needed."""
 
+import json
+
 import pytest
 
+from backglance.errors import ModelError
 from backglance.evals.datasets import DATASETS
 from backglance.evals.training.game import Game
 from backglance.evals.training.lessons import Teacher
 from backglance.evals.training.puzzles import write_puzzles
 from support.cli import Cli
-from support.stories import library, requests_of
+from support.stories import library, replying, requests_of
 from support.teaching import DETECT, taught_by_eval
 
 
@@ -59,6 +62,50 @@ def test_the_warm_start_shows_every_opening_once_and_no_guess(cli, puzzles):
     [(position, answer)] = [lesson for lesson in lessons if lesson[0].calls]
     assert position.calls == ["detect"] and "1 found" in position.messages[2].text
     assert game.play(balls, [lessons[2][1], answer]).right
+
+
+@pytest.mark.parametrize("citations", [[], [{"kind": "frame", "start": 0, "end": 0}]])
+def test_an_answer_that_cites_nothing_new_is_taught_only_after_its_own_calls(
+    cli, puzzles, citations
+):
+    samples, path = DATASETS["custom"].load(puzzles), taught_by_eval(cli, puzzles)
+    records = list(map(json.loads, path.read_text().splitlines()))
+    for record in records:
+        record["answer"] |= {"citations": citations, "status": "answered"}
+    path.write_text("\n".join(map(json.dumps, records)))
+    teacher = Teacher(path, samples, ["read_text", "detect"])
+    lessons = teacher.lessons(Game(library(method="eventmem"), alone=False), samples[0])
+    assert [position.calls for position, reply in lessons if "choice" in reply] == [["read_text"]]
+
+
+def test_the_tools_that_a_teacher_never_called_are_named(cli, puzzles, caplog):
+    samples, path = DATASETS["custom"].load(puzzles), taught_by_eval(cli, puzzles)
+    Teacher(path, samples, ["read_text", "detect"])
+    Teacher(path, samples, ["search_memory", "read_text", "detect", "zoom"])
+    [line] = caplog.messages
+    assert line.endswith("never called: search_memory, zoom.")
+
+
+@pytest.mark.parametrize("schema", ["Plan", "Verdict"])
+def test_a_failed_call_is_raised_and_not_kept_as_a_wrong_answer(puzzles, schema, monkeypatch):
+    balls, own = DATASETS["custom"].load(puzzles)[1], library()
+    game, parse = Game(own, alone=False), own.models.chat.parse
+
+    def failing(messages, wanted, **more):
+        if wanted.__name__ == schema:
+            raise ModelError("The server is busy.")
+        return parse(messages, wanted, **more)
+
+    with monkeypatch.context() as patch, pytest.raises(ModelError, match="busy"):
+        patch.setattr(own.models.chat, "parse", failing)
+        game.play(balls, ["Hard."] * 4)
+    assert game.play(balls, ["Hard."] * 4).right is not None
+
+
+def test_an_unusable_verdict_is_told_and_does_not_end_the_run(puzzles, caplog):
+    own = library(replying(Verdict="No JSON."), method="eventmem")
+    assert Game(own, alone=False).play(DATASETS["custom"].load(puzzles)[1], ["Hard."]).right is None
+    assert "puzzle-0-count counts as unanswered" in caplog.text
 
 
 def test_a_position_is_played_from_the_start_but_each_frame_is_looked_at_once(puzzles):

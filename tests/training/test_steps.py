@@ -2,6 +2,7 @@
 
 import json
 from importlib.util import find_spec
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -25,6 +26,7 @@ pytestmark = [
 if find_spec("peft"):
     import torch
     from safetensors.torch import load_file
+    from transformers import AutoConfig, AutoModelForCausalLM
 
     from backglance.evals.training.grpo import Rollout, ToolTrainer
     from backglance.evals.training.policy import Policy, Prompt, Turn
@@ -32,16 +34,24 @@ if find_spec("peft"):
 VISION, TEXT = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct", "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    """A text model of random weights, large enough for its context to matter."""
-    from transformers import LlamaConfig, LlamaForCausalLM
+LAYERS = {
+    "llama": {},
+    "lfm2": {"layer_types": ["conv", "full_attention"], "num_key_value_heads": 2},
+    "gemma3_text": {"sliding_window": 4, "head_dim": 8, "num_key_value_heads": 2},
+}
 
+
+@pytest.fixture(scope="module")
+def tiny(request, tmp_path_factory):
+    """A text model of random weights, large enough for its context to matter."""
+    kind = getattr(request, "param", "llama")
     folder, tokenizer = tmp_path_factory.mktemp("tiny"), pretrained("AutoTokenizer", TEXT)
     sizes = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2}
-    config = LlamaConfig(vocab_size=49152, num_hidden_layers=2, initializer_range=0.5, **sizes)
+    config = AutoConfig.for_model(
+        kind, vocab_size=49152, num_hidden_layers=2, initializer_range=0.5, **sizes, **LAYERS[kind]
+    )
     torch.manual_seed(0)
-    LlamaForCausalLM(config).save_pretrained(folder)
+    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
 
@@ -59,8 +69,10 @@ def plain_loss(policy, turn):
     return mean * len(turn.reply)
 
 
+@pytest.mark.parametrize("tiny", LAYERS, indirect=True)
 def test_a_tree_of_turns_has_the_gradient_of_their_replies_alone(tiny):
     policy = Policy(tiny, TrainingPlan())
+    assert policy._packs == (policy.base.config.model_type == "llama")
     ask, told = Prompt("How many?"), Prompt("How many? Look. Three found.")
     weighted = {Turn(ask, (50, 60, 70)): 1.0, Turn(ask, (50, 80)): -0.5, Turn(told, (90, 50)): 2.0}
     loss = policy.learn(weighted)
@@ -147,6 +159,69 @@ def test_a_stopped_run_resumes_to_the_same_weights(tiny, stopped_in, tmp_path, m
     assert resumed.json == whole == json.loads((tmp_path / "parts/training.json").read_text())
     adapters = (load_file(f"{name}/adapter_model.safetensors") for name in ("whole", "parts"))
     torch.testing.assert_close(*adapters, rtol=0, atol=0)
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    return Cli(monkeypatch, capsys)
+
+
+@pytest.fixture
+def train(tiny, cli):
+    """Call it with more flags, for a short run into out/adapter."""
+    puzzles = write_puzzles(Path("puzzles"), 2)
+    run = ["train", "custom", puzzles, "--teacher", taught_by_eval(cli, puzzles), "--base", tiny]
+    flags = "--method eventmem --warm-steps 1 --steps 1 --questions 1 --group 2 --holdout 1 --json"
+    return lambda *more: cli(*run, *flags.split(), "--max-tokens", "8", *more)
+
+
+def test_a_run_is_not_resumed_as_another(tiny, train, cli, monkeypatch):
+    def refusal(*flags):
+        result = train(*flags)
+        assert result.code == 2
+        return result.err
+
+    assert train().code == 0
+    assert "Raise --steps" in refusal("--steps", "0")
+    assert "differs in hearing." in refusal("--no-hearing")
+    for path, old, new, name in (
+        (Path("teacher/eventmem/records.jsonl"), '"red ball"', '"blue cat"', "teacher"),
+        (Path("puzzles/questions.jsonl"), '"at": 0.', '"at": 1.', "dataset"),
+    ):
+        text = path.read_text()
+        path.write_text(text.replace(old, new))
+        assert f"differs in {name}." in refusal()
+        path.write_text(text)
+    assert train().code == 0
+    cli.name = "other-27b"
+    monkeypatch.setenv("BACKGLANCE_DETECTOR", "other")
+    assert "differs in detector, chat_model." in refusal()
+
+
+def test_a_new_call_cost_restates_the_rewards_so_far(tiny, train, monkeypatch):
+    monkeypatch.setattr(Policy, "text", lambda *_: DETECT)  # Two calls, and never an answer.
+    for cost in 0.1, 0.25:
+        result = train("--turns", "2", "--call-cost", cost).json
+        parts = [result["before"], result["warm_start"], result["after"], *result["steps"]]
+        assert [part["reward"] for part in parts] == pytest.approx([-2 * cost] * 4)
+
+
+def test_a_checkpoint_that_is_not_ours_is_named(tiny, train):
+    path = Path("out/adapter/checkpoint.pt")
+    path.parent.mkdir(parents=True)
+    for write in path.touch, lambda: torch.save({"model": torch.ones(1)}, path):
+        write()
+        result = train()
+        assert result.code == 2 and f"{path} cannot be read" in result.err
+
+
+def test_the_demo_refuses_to_hold_out_nothing_before_it_starts(tmp_path, monkeypatch, capsys):
+    from benchmarks import train_demo
+
+    monkeypatch.setattr(train_demo, "write_puzzles", lambda *_: pytest.fail("It started."))
+    with pytest.raises(SystemExit):
+        train_demo.demo(tmp_path, ["--holdout", "0"], tmp_path)
+    assert "--holdout must be at least 1" in capsys.readouterr().err
 
 
 def test_the_embedded_copy_of_the_model_keeps_to_the_longest_reply(tiny):
