@@ -101,8 +101,8 @@ constraints:
 	| grep -viE '^(pip=|triton=|nvidia-|cuda-)' | sed 's/+.*//'; } > constraints.txt
 
 $(BIN)/python:
-	@command -v $(PYTHON) >/dev/null || { echo "$(PYTHON) is needed, and was not found. \
-	Install it, or name its path: make PYTHON=..." >&2; exit 2; }
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14))' || { echo "Backglance needs \
+	Python 3.14. Install it, or name its path: make PYTHON=..." >&2; exit 2; }
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python

@@ -15,7 +15,7 @@ ORDINAL = "|".join(ORDINALS)
 # Nouns that ask for a property of a thing, and so name nothing that could be seen.
 PROPERTY = (
     r"(?:colou?rs?|kinds?|types?|sorts?|make|breed|size|shape|model|way|direction|side|order|times?"
-    r"|point|expression|mood|top of|view"
+    r"|point|expression|mood|top of|view|close-?ups?"
     r"|weather|topics?|subjects?|titles?|reason|material|photos?|captions?|camera|message"
     r"|rounds?|reps|screen|pictures?|image|frame|step|slide|work|numbers?|digits?|letters?|words?|text|names?)"
 )

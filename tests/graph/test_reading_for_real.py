@@ -35,17 +35,18 @@ def test_another_language_gives_an_english_subject(models):
 
 
 BAKING = [
-    "Today we are baking a plain white loaf.",
-    "Start with strong flour, water, yeast and salt.",
-    "The oven must reach 230 degrees before the loaf goes in.",
-    "My mum taught me this recipe when I was ten.",
-    "Let it cool on a rack for an hour.",
+    "<v Baker>Today we are baking a plain white loaf.",
+    "<v Baker>Start with strong flour, water, yeast and salt.",
+    "<v Baker>The oven must reach 230 degrees before the loaf goes in.",
+    "<v Baker>My mum taught me this recipe when I was ten.",
+    "<v Baker>I would not recommend margarine.",
+    "<v Guest>Imagine a cat sleeping under the table.",
 ]
 
 
 @pytest.fixture(scope="module")
 def talk(models, tmp_path_factory):
-    path = story(tmp_path_factory.mktemp("talk") / "talk.mp4", cycle(5))
+    path = story(tmp_path_factory.mktemp("talk") / "talk.mp4", cycle(6))
     write_subtitles(path, BAKING)
     real = {"text_embedder": models.text_embedder, "reranker": models.reranker}
     fakes = fake_models(judge=models.judge, **real)
@@ -58,11 +59,19 @@ def talk(models, tmp_path_factory):
         ("How hot must the oven be?", "answered", "230 degrees"),
         ("Who repaired the oven?", "unsure", ""),
         ("How much does the flour cost?", "unsure", ""),
-        ("When does she mention her mother?", "answered", "“My mum"),
+        ("When does she mention her mother?", "answered", "0:15 to 0:19"),
         ("What does she say about her mother?", "answered", "My mum"),
         ("Does she mention football?", "not_found", "No."),
+        ("Does she never mention football?", "not_found", "nothing said"),
+        ("Does she recommend margarine?", "unsure", "not recommend"),
+        ("Does anyone say margarine?", "answered", "Yes."),
+        ("Does the guest mention a cat?", "answered", "Yes."),
+        ("Does the guest mention the oven?", "unsure", ""),
+        ("Is there a cat in the video?", "unsure", ""),
+        ("What was the oven's heat last year?", "unsure", ""),
     ],
 )
 def test_words_are_firm_only_where_they_answer_in_whatever_wording(talk, question, status, words):
     answer = talk.ask(question, quick=True)
     assert answer.status == status and words in answer.text
+    assert " never " not in question or not answer.text.startswith("No.")

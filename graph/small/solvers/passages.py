@@ -6,7 +6,7 @@ from functools import partial
 
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
-from backglance.graph.small.grammar import is_yes_or_no
+from backglance.graph.small.grammar import ORDINAL, is_yes_or_no
 from backglance.graph.small.rules import PRESENTING, SURFACES, TALKING
 from backglance.graph.small.solvers.words import (
     ASKING,
@@ -16,6 +16,7 @@ from backglance.graph.small.solvers.words import (
     quotation,
     quoting_all,
     slides_in,
+    spoken_by,
     topics_in,
     with_setting,
 )
@@ -29,19 +30,26 @@ from backglance.memory.passages import (
     merged,
     passages,
 )
-from backglance.memory.records import Span
+from backglance.memory.records import Record, Span
+from backglance.memory.scans.occurrences import nth
+from backglance.memory.tracks.matching import NEGATION
 from backglance.memory.transcript import spoken_in
 from backglance.memory.words import stretch, terms
 
-# The reranker's log-odds that a passage is on the subject: that it is about other things, is worth
-# judging where a picture could answer, tells a time, and outweighs what a picture would show.
-UNRELATED, FAINT, RELATED, PLAIN = -9.5, -7.0, -4.0, 3.5
+# The reranker's log-odds that a passage is on the subject: from which it is judged though it is no
+# talk, is judged though a picture could answer, and bears on a yes or no about the picture.
+FAINT, RELATED, PLAIN = -7.0, -4.0, 3.5
 # The judge's log-odds that it holds the answer: that it does not, does, and does beyond doubt.
 LACKS, HOLDS, CLEAR = -2.0, 0.0, 2.0
 JUDGED = 8
 UNLIKE = 0.45  # The likeness under which a sentence's meaning is about other things.
 FOLLOWS = 2.0  # Seconds of pause.
 PRINTED = r"\b(?:written|printed)\b"
+# It asks whether a topic or a few words come up, and not whether something is claimed.
+TOUCHING = (
+    r"\b(?:about|mention\w*|discuss\w*|(?:comes?|came|brings?|brought) up)\b"
+    r"|\bsays? (?:[\"“'].+|\S+(?: \S+)?)$"
+)
 TOPIC = (
     rf"\b(?:{TALKING})\b(?: (?:anything|something))?(?: (?:about|of|on|that))? (?!about)(.{{3,}})"
 )
@@ -52,19 +60,32 @@ def from_passages(
 ) -> Finding | None:
     """The passages that answer, or else, in a talk, the closest one as a guess."""
     question, told = with_setting(contract), is_told(contract)
-    timed = contract.kind == "when" and "how long" not in question
-    about = re.match(r"(?!who|why|how|which).*\b(?:about|mention)", question)
-    topical = told and bool(timed or about or is_yes_or_no(question))
-    if topical and (mentions := _mentions(context, span, subject)):
+    own = spoken_by(context, span, question)
+    presented = _is_shown(contract) or re.search(rf"\b(?:{PRESENTING}|can|must)\b", question)
+    timed = contract.kind == "when" and bool(told or presented) and "how long" not in question
+    topical = told and (timed or re.match(rf"(?!who|why|how|which).*(?:{TOUCHING})", question))
+    if topical and (mentions := _mentions(context, span, subject, own)):
         if not timed:
             return _affirmed(question, quoting_all(merged(mentions)))
         lines = [from_record(one.lines[0]) for one in mentions]
-        return quoting_all(lines[-1:] if contract.ordinal < 0 else lines)
+        picked = nth(lines, contract.ordinal) if contract.ordinal not in (0, 1) else None
+        return quoting_all([picked] if picked else lines)
     if not (ranked := _ranked(context, contract, span)):
         return None
     if topical and (topic := re.search(TOPIC, contract.question)):
-        return _paraphrased(context, contract, span, topic[1], ranked)
-    return (_timed if timed else _judged)(context, contract, span, ranked)
+        found = _paraphrased(context, contract, span, topic[1], ranked)
+    else:
+        found = (_timed if timed else _judged)(context, contract, span, ranked)
+    if found and found.status == "answered" and _overlooks(contract, found, own):
+        return _doubtful("I found no clear answer. The closest:", found.evidence[0])
+    return found
+
+
+def _overlooks(contract: Contract, found: Finding, own: list[Record]) -> bool:
+    """Neither model heeds who speaks, or what comes first."""
+    rank = re.search(rf"\b(?:{ORDINAL})\b", contract.question)
+    unranked = contract.kind == "order" or (rank and rank[0] not in found.text.lower())
+    return bool(unranked or (own and all(line.start != found.evidence[0].start for line in own)))
 
 
 def _ranked(context: NodeContext, contract: Contract, span: Span) -> list[Passage]:
@@ -86,22 +107,22 @@ def _judged(
     """The passage that the judge prefers, and then the reranker's own choice."""
     question, pictured = with_setting(contract), _is_pictured(contract)
     whether = is_yes_or_no(question) and not re.search(r"\bor\b", question)
+    if whether and pictured:  # "Imagine a cat" must not answer "is there a cat".
+        return _bearing(ranked[0]) if ranked[0].score >= PLAIN else None
     if not _is_worded(context, contract, span):
-        seen = pictured and (not whether or re.search(r"\bthere\b", question))
-        ranked = [one for one in ranked if one.score >= (RELATED if seen else FAINT)]
+        ranked = [one for one in ranked if one.score >= (RELATED if pictured else FAINT)]
     if not ranked:
         return None
-    odds, best = _likeliest(
-        ranked, lambda one: holds_answer(context.reader, question, one.evidence.text)
-    )
+    holds = partial(holds_answer, context.reader, question)
+    odds, best = _likeliest(ranked, holds)
     # The judge cannot tell a passage that says no from one that is silent, so it gives only a yes.
     if odds >= (CLEAR if whether or pictured else HOLDS):
         pieces = merged([best] if best is ranked[0] else [best, ranked[0]])
         cited = dedupe([_key_line(context, question, best)], pieces)
         found = Finding(text=quoting_all(pieces).text, evidence=cited)
         return _affirmed(question, found) if whether else found
-    if whether and ranked[0].score >= (PLAIN if pictured else RELATED):
-        return _doubtful("I cannot say yes or no, but this bears on it.", ranked[0])
+    if whether and ranked[0].score >= RELATED:
+        return _bearing(ranked[0])
     return _closest(context, contract, span, best if odds > LACKS else ranked[0])
 
 
@@ -110,29 +131,30 @@ def _paraphrased(
 ) -> Finding | None:
     """A topic that is not named in so many words. A no needs the judge and the search to agree."""
     question, bears = contract.question, partial(mentions_topic, context.reader, topic)
-    odds, best = _likeliest(ranked, lambda one: bears(one.evidence.text))
+    odds, best = _likeliest(ranked, bears)
     if odds <= LACKS and never_said(context, span, topic):
-        text = f"{'No. ' * is_yes_or_no(question)}I found nothing said about that {stretch(span)}."
-        return Finding(text=text, status="not_found")
-    if odds < (
-        HOLDS if best.score >= RELATED and _bears_on(context, topic, best.evidence.text) else CLEAR
-    ):
+        text = f"I found nothing said about that {stretch(span)}."
+        return Finding(text="No. " * _is_plain_yes_or_no(question) + text, status="not_found")
+    related = best.score >= RELATED and _bears_on(context, topic, best.evidence.text)
+    if odds < (HOLDS if related else CLEAR):
         return _closest(context, contract, span, best)
     if contract.kind != "when":
         return _affirmed(question, quoting_all([best.evidence]))
-    line = max(map(from_record, best.lines), key=lambda one: bears(one.text), default=best.evidence)
-    return quoting_all([line])
+    line = _key_line(context, question, best)
+    return (
+        quoting_all([line])
+        if bears(line.text) >= HOLDS
+        else _closest(context, contract, span, best)
+    )
 
 
 def _timed(
     context: NodeContext, contract: Contract, span: Span, ranked: list[Passage]
 ) -> Finding | None:
-    """The sentence that fits best. The judge is no help here, since no passage states its time."""
-    question = contract.question
-    presented = _is_shown(contract) or re.search(rf"\b(?:{PRESENTING}|can|must)\b", question)
-    if ranked[0].score < (RELATED if presented or is_told(contract) else PLAIN):
+    """When it is said or shown. The judge is no help, since no passage states its own time."""
+    if ranked[0].score < RELATED:
         return _closest(context, contract, span, ranked[0])
-    return quoting_all([_key_line(context, question, ranked[0])])
+    return quoting_all([_key_line(context, contract.question, ranked[0])])
 
 
 def _closest(
@@ -140,25 +162,32 @@ def _closest(
 ) -> Finding | None:
     """A guess, where pictures are unlikely to do better."""
     talk = not _is_pictured(contract) and fill_most(topics_in(context, span), span)
-    return (
-        _doubtful("I found no clear answer. The closest:", passage)
-        if talk or is_told(contract)
-        else None
-    )
+    if not (talk or is_told(contract)):
+        return None
+    return _doubtful("I found no clear answer. The closest:", passage.evidence)
 
 
-def _likeliest(ranked: list[Passage], judge: Callable[[Passage], float]) -> tuple[float, Passage]:
+def _bearing(passage: Passage) -> Finding:
+    return _doubtful("I cannot say yes or no, but this bears on it.", passage.evidence)
+
+
+def _likeliest(ranked: list[Passage], judge: Callable[[str], float]) -> tuple[float, Passage]:
     """It stops at a clear one, since each takes the judge a while."""
     judged = []
     for one in ranked:
-        judged.append((judge(one), one))
+        judged.append((judge(one.evidence.text), one))
         if judged[-1][0] >= CLEAR:
             break
     return max(judged, key=lambda pair: pair[0])
 
 
 def _affirmed(question: str, found: Finding) -> Finding:
-    return found.model_copy(update={"text": "Yes. " * is_yes_or_no(question) + found.text})
+    return found.model_copy(update={"text": "Yes. " * _is_plain_yes_or_no(question) + found.text})
+
+
+def _is_plain_yes_or_no(question: str) -> bool:
+    """After a "not", a yes could mean either."""
+    return is_yes_or_no(question) and not re.search(NEGATION, question)
 
 
 def _is_shown(contract: Contract) -> bool:
@@ -180,8 +209,7 @@ def _is_worded(context: NodeContext, contract: Contract, span: Span) -> bool:
     return not _is_pictured(contract) and fill_most(topics_in(context, span), span)
 
 
-def _doubtful(lead: str, passage: Passage) -> Finding:
-    piece = passage.evidence
+def _doubtful(lead: str, piece: Evidence) -> Finding:
     return Finding(text=f"{lead} {quotation(piece)}", evidence=[piece], status="unsure")
 
 
@@ -209,11 +237,13 @@ def _key_line(context: NodeContext, question: str, passage: Passage) -> Evidence
     return from_record(passage.lines[fits.index(max(fits))])
 
 
-def _mentions(context: NodeContext, span: Span, subject: list[str]) -> list[Passage]:
+def _mentions(
+    context: NodeContext, span: Span, subject: list[str], own: list[Record]
+) -> list[Passage]:
     """Each sentence with all of the subject's words, and the one that follows on from it."""
     said, found = spoken_in(context.reader.view, span), []
     for place, line in enumerate(said if subject else []):
-        if all(has_kin(term, terms(line.text)) for term in subject):
+        if (not own or line in own) and all(has_kin(term, terms(line.text)) for term in subject):
             lines = [one for one in said[place : place + 2] if one.start - line.end < FOLLOWS]
             found.append(Passage(joined(lines), lines, RELATED))
     return found

@@ -46,11 +46,11 @@ def subject_verdict(context: NodeContext, contract: Contract, scene: Span) -> Ve
 def _may_be_misread(context: NodeContext, contract: Contract, span: Span) -> bool:
     """Whether the subject may be no thing that the question takes for granted."""
     # In "what is the pattern" it is what is asked for, and in "the stay tuned box" part of a name.
-    asked_for = contract.kind in ("look", "written") and not (
-        re.search(COLOUR, contract.question) or read_sought(contract.subject, []).labels
-    )
+    tracked = read_sought(contract.subject, []).labels
+    asked_for = contract.kind in ("look", "written") and not re.search(COLOUR, contract.question)
+    unclear = not tracked and (asked_for or not names_one_thing(contract.question))
     named = share_named(context, contract.target, span) > PARTLY_NAMED
-    return contract.translated or asked_for or named or not names_one_thing(contract.question)
+    return contract.translated or unclear or named
 
 
 def names_one_thing(question: str) -> bool:

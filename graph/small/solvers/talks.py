@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
-from backglance.graph.small.rules import TALKING
 from backglance.graph.small.solvers.looking import describe
 from backglance.graph.small.solvers.passages import from_passages
 from backglance.graph.small.solvers.slides import asks_for_slides, from_slides
@@ -17,6 +16,7 @@ from backglance.graph.small.solvers.words import (
     quotation,
     quoting_all,
     slides_in,
+    spoken_by,
     talked_of,
     topics_in,
     with_setting,
@@ -83,11 +83,7 @@ def _quote(context: NodeContext, contract: Contract, span: Span) -> Finding | No
         return _all_said(context, span)
     if contract.kind == "said" and (spoken := _by_speaker(context, span, question, subject)):
         return spoken
-    if (
-        contract.events
-        or contract.scope == "now"
-        or (contract.kind == "times" and is_told(contract))
-    ):
+    if contract.kind in ("times", "direction") or contract.events or contract.scope == "now":
         return None
     if contract.kind == "count" and contract.start is not None:  # At a time, it is in the picture.
         return None
@@ -110,16 +106,11 @@ def _all_said(context: NodeContext, span: Span) -> Finding | None:
 def _by_speaker(
     context: NodeContext, span: Span, question: str, subject: list[str]
 ) -> Finding | None:
-    """The lines of the speaker who is asked about, where subtitles name them."""
-    who = re.match(rf"what (?:did|does|do|has) (.+?) (?:{TALKING})\b", question)
-    if not (name := set(terms(who[1])) if who else None):
+    """For "what did the chair say"."""
+    if not question.startswith("what ") or not (own := spoken_by(context, span, question)):
         return None
-    said = spoken_in(context.reader.view, span)
-    own = [line for line in said if name <= set(terms(line.data.get("speaker", "")))]
-    topic = [term for term in subject if term not in name]
+    topic = [term for term in subject if term not in terms(own[0].data["speaker"])]
     lines = [line for line in own if all(has_kin(term, terms(line.text)) for term in topic)]
-    if not own:
-        return None
     found = quoting_all(list(map(from_record, lines or own)))
     doubt = {"text": f"I found no clear answer in their words.\n{found.text}", "status": "unsure"}
     return found if lines else found.model_copy(update=doubt)

@@ -10,9 +10,10 @@ from backglance.graph.small.grammar import FILM, ORDINAL
 from backglance.graph.small.rules import TALKING
 from backglance.graph.state import Finding
 from backglance.memory.evidence import Evidence
-from backglance.memory.records import Span
+from backglance.memory.records import Record, Span
 from backglance.memory.slides import Slide
 from backglance.memory.topics import Topic, topics
+from backglance.memory.transcript import spoken_in
 from backglance.memory.words import first_few, stretch, terms
 
 MOST_PARTS = 20
@@ -41,6 +42,16 @@ def talked_of(text: str) -> list[str]:
     """What is talked of, without whoever talks of it."""
     clauses = re.split(rf"\b(?:{TALKING})\b", text, maxsplit=1)
     return terms(re.sub(ASKING, "", clauses[-1])) or terms(re.sub(ASKING, "", text))
+
+
+def spoken_by(context: NodeContext, span: Span, question: str) -> list[Record]:
+    """The lines of the speaker who is asked about, where subtitles name them."""
+    who = re.search(
+        rf"\b(?:did|does|do|has) (?:the )?(.+?) (?:ever |first |last )?(?:{TALKING})\b", question
+    )
+    name = set(terms(who[1])) if who else None
+    said = spoken_in(context.reader.view, span) if name else []
+    return [line for line in said if name and name <= set(terms(line.data.get("speaker", "")))]
 
 
 def has_kin(term: str, others: list[str]) -> bool:
