@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 
 from backglance.errors import BackglanceError, ModelError, ModelUnavailableError
+from backglance.prompts import render
 from backglance.ui.cli.arguments import add_json
 from backglance.ui.cli.terminal import model_line, open_library, show, show_json, status
 
@@ -149,7 +150,7 @@ def _senses(models: Models, settings: Settings) -> str:
     models.image_embedder.texts(["red"])
     models.text_embedder.texts(["red"])
     models.reranker.scores("Which colour?", ["red"])
-    models.judge.odds("Is red a colour?")
+    models.judge.odds(render("mentions", passage="It is red.", topic="a colour"))
     models.detector.detect(picture, ["van"])
     models.ocr.read(picture)
     if settings.hearing:
