@@ -1,7 +1,8 @@
 PYTHON ?= python$(shell cat .python-version)
 FOOTAGE ?= ../shared/footage
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
+# Activated, or OpenTimelineIO is compiled for whichever Python its build finds first.
+INSTALL := . $(BIN)/activate && python -m pip install --constraint constraints.txt --editable
 # More than a small machine has cores, since many tests wait. Each takes up to 4 GB.
 WORKERS ?= 3
 # With these glibc keeps freed memory, and asks for large pages. That saves many page faults.
@@ -107,7 +108,7 @@ $(BIN)/python:
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing into .venv. The first time, this downloads PyTorch and takes a few minutes."
-	$(INSTALL) .
+	$(INSTALL) '.[timeline]'
 	@touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from backglance.api.results import Match
+from backglance.errors import InputError
 
 COLUMNS = ["name", "start", "end", "recorded", "kind", "text", "score", "camera", "file", "offset"]
 RATE = 30  # The timeline's frames a second. An editor conforms each clip to it.
@@ -32,7 +33,10 @@ def _inert(cell: object) -> object:
 
 def as_otio(matches: Sequence[Match]) -> str:
     """One after another on a picture track and a sound track, cut from their own files."""
-    import opentimelineio as otio
+    try:
+        import opentimelineio as otio
+    except ImportError:
+        raise InputError("A timeline needs OpenTimelineIO: pip install -e '.[timeline]'") from None
 
     def frames(seconds: float) -> object:
         return otio.opentime.RationalTime(round(seconds * RATE), RATE)
