@@ -4,6 +4,7 @@ import asyncio
 import csv
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import opentimelineio as otio
@@ -86,6 +87,12 @@ def test_words_are_found_in_a_source_whose_pictures_get_no_close_look(cli, monke
     assert clip.media_reference.target_url.endswith("/door.mp4")
     cut = clip.source_range
     assert (cut.start_time.to_seconds(), cut.duration.to_seconds()) == (1, 2)
+
+
+def test_a_timeline_without_its_extra_names_it_and_leaves_no_file(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "opentimelineio", None)
+    refused = cli("search", "--all", "parcel", "--export", "a.otio")
+    assert refused.code == 2 and "[timeline]" in refused.err and not Path("a.otio").exists()
 
 
 def test_which_camera_saw_it(cli):

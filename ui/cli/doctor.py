@@ -9,7 +9,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 
 from backglance.errors import BackglanceError, ModelError, ModelUnavailableError
-from backglance.prompts import render
 from backglance.ui.cli.arguments import add_json
 from backglance.ui.cli.terminal import model_line, open_library, show, show_json, status
 
@@ -145,6 +144,8 @@ def _device() -> str:
 
 
 def _senses(models: Models, settings: Settings) -> str:
+    from backglance.prompts import render
+
     picture = _picture("red")
     models.image_embedder.images([picture])
     models.image_embedder.texts(["red"])
