@@ -151,5 +151,6 @@ def _one_moment(reader: MemoryReader, text: str, hit: Hit, other: Hit) -> bool:
         return two.start - one.start <= 2
     between = reader.query(text).logits[reader.view["frames"].within(Span(one.start, two.start))]
     whole = bool(text) and one.layer == two.layer == "frames"
-    least = reader.query(text).logits.max(initial=-np.inf) - RIVAL
-    return near(one, two) or bool(whole and between.min() >= least)
+    return near(one, two) or bool(
+        whole and between.min() >= reader.query(text).logits.max() - RIVAL
+    )

@@ -15,7 +15,7 @@ from backglance.prompts import render
 
 SEEDS, SLIDES, POINTS, SIGNS = 10, 5, 6, 8  # What the reranker is given, of any video.
 LETTERS, SENTENCES = 240, 8  # A passage takes in sentences until it is this long.
-JUDGED = 1000  # Characters of a passage, so that the question after it is never cut off.
+MOST_LETTERS = 1000  # That the judge reads, so that the question after it is never cut off.
 ON_TOPIC = 0.15  # The relevance from which text that is no slide is read for any question.
 SEARCH_WEIGHT = 4.0  # The reranker misses paraphrases that the search finds.
 
@@ -52,9 +52,8 @@ def passages(
         piece = of_slide(slide)
         found.append(Passage(piece, [], score(fit, piece.text, *points[:POINTS])))
     shown = [one for slide in slides for one in slide.showings]
-    hits = best_in(
-        reader.view, query, "screen_text", span, SIGNS, written >= ON_TOPIC * (not worded)
-    )
+    least = 0 if worded else ON_TOPIC
+    hits = best_in(reader.view, query, "screen_text", span, SIGNS, written >= least)
     for sign in {hit.record.text: hit.record for hit in reversed(hits)}.values():
         if not any(one.start <= sign.start < one.end for one in shown):
             fit = written[screen.named(sign.id)].max()
@@ -110,7 +109,7 @@ def of_slide(slide: Slide) -> Evidence:
 
 
 def _as_prose(text: str) -> str:
-    return re.sub(r"\n- |\n+| \| ", ". ", text)[:JUDGED]
+    return re.sub(r"\n- |\n+| \| ", ". ", text)[:MOST_LETTERS]
 
 
 def _spelt_out(text: str, question: str) -> str:

@@ -11,6 +11,7 @@ from backglance.memory.records import Layer, Span, Vector
 from backglance.memory.retrieval import Query
 from backglance.memory.scenes import scenes
 from backglance.memory.slides import Slide, slides
+from backglance.memory.topics import Topic, topics
 from backglance.memory.view import View
 from backglance.models.bundle import Models
 from backglance.video.images import Image, crop, enlarge, shrink, with_boxes
@@ -27,6 +28,7 @@ class ReaderCache:
     close_ups: dict[int, Vector] = field(default_factory=dict)  # By the frame's place.
     scenes: list[Span] = field(default_factory=list)
     slides: list[Slide] | None = None
+    topics: list[Topic] | None = None
     pictures: LRUCache[tuple[float, int | None], Image] = field(
         default_factory=lambda: LRUCache(96)
     )
@@ -52,6 +54,12 @@ class MemoryReader:
         if self.cache.slides is None:
             self.cache.slides = slides(self.view)
         return self.cache.slides
+
+    @property
+    def topics(self) -> list[Topic]:
+        if self.cache.topics is None:
+            self.cache.topics = topics(self.view)
+        return self.cache.topics
 
     def query(self, text: str) -> Query:
         if text not in self.cache.queries:

@@ -53,8 +53,7 @@ class Features:
 
 
 def _grey(image: Image) -> Vector:
-    counts = cv2.calcHist(
-        [cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)], [0], None, [256], [0, 256]
-    ).ravel()
+    grey = np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), np.uint8)
+    counts = np.bincount(grey.ravel(), minlength=256)
     shares: Vector = (counts / counts.sum()).astype(np.float32)
     return shares

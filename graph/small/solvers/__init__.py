@@ -44,7 +44,7 @@ def solver_for(context: NodeContext, contract: Contract) -> Solver | None:
     if not context.method.scans or not context.method.planner:
         return None
     if not context.reader.view["frames"]:
-        heard = not context.reader.source.has_picture or is_about_speech(context, contract)
+        heard = not context.reader.source.has_picture or is_about_speech(contract)
         return words_first(said if heard else _unseen)
     return None if context.watched.gone else words_first(_from_pictures)
 

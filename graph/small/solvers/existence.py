@@ -7,7 +7,13 @@ from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
 from backglance.graph.small.grammar import AUXILIARY, things_in
 from backglance.graph.small.rules import UNUSUAL
-from backglance.graph.small.solvers.presence import names_one_thing, none_found, says_more, searched
+from backglance.graph.small.solvers.presence import (
+    besides_people,
+    names_one_thing,
+    none_found,
+    says_more,
+    searched,
+)
 from backglance.graph.small.solvers.timing import means_any_movement, when
 from backglance.graph.small.witnesses import (
     PLAIN,
@@ -48,7 +54,7 @@ def exists(context: NodeContext, contract: Contract, scene: Span) -> Finding:
     with context.step("investigate", question=contract.question):
         said = log_odds(belief(context, seen.evidence, f"{contract.question.capitalize()}?"))
     odds, time = seen.odds + 2 * said, clock(seen.evidence.moment)
-    named = [one for one in things if one not in ("person", "people")]
+    named = besides_people(things)
     # A statement is denied only for want of its one thing.
     if (
         odds < 0

@@ -10,14 +10,13 @@ from backglance.graph.small.grammar import ORDINAL, is_yes_or_no
 from backglance.graph.small.rules import PRESENTING, SURFACES, TALKING
 from backglance.graph.small.solvers.words import (
     ASKING,
-    fill_most,
     has_kin,
+    is_talk,
     is_told,
     quotation,
     quoting_all,
     slides_in,
     spoken_by,
-    topics_in,
     with_setting,
 )
 from backglance.graph.state import Finding
@@ -44,6 +43,7 @@ LACKS, HOLDS, CLEAR = -2.0, 0.0, 2.0
 JUDGED = 8
 UNLIKE = 0.45  # The likeness under which a sentence's meaning is about other things.
 FOLLOWS = 2.0  # Seconds of pause.
+CLOSEST = "I found no clear answer. The closest:"
 PRINTED = r"\b(?:written|printed)\b"
 # It asks whether a topic or a few words come up, and not whether something is claimed.
 TOUCHING = (
@@ -77,7 +77,7 @@ def from_passages(
     else:
         found = (_timed if timed else _judged)(context, contract, span, ranked)
     if found and found.status == "answered" and _overlooks(contract, found, own):
-        return _doubtful("I found no clear answer. The closest:", found.evidence[0])
+        return _doubtful(CLOSEST, found.evidence[0])
     return found
 
 
@@ -161,10 +161,10 @@ def _closest(
     context: NodeContext, contract: Contract, span: Span, passage: Passage
 ) -> Finding | None:
     """A guess, where pictures are unlikely to do better."""
-    talk = not _is_pictured(contract) and fill_most(topics_in(context, span), span)
+    talk = not _is_pictured(contract) and is_talk(context, span)
     if not (talk or is_told(contract)):
         return None
-    return _doubtful("I found no clear answer. The closest:", passage.evidence)
+    return _doubtful(CLOSEST, passage.evidence)
 
 
 def _bearing(passage: Passage) -> Finding:
@@ -206,7 +206,7 @@ def _is_worded(context: NodeContext, contract: Contract, span: Span) -> bool:
     """Whether only words are likely to answer it."""
     if is_told(contract) or contract.kind == "written":
         return True
-    return not _is_pictured(contract) and fill_most(topics_in(context, span), span)
+    return not _is_pictured(contract) and is_talk(context, span)
 
 
 def _doubtful(lead: str, piece: Evidence) -> Finding:

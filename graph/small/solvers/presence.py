@@ -55,8 +55,11 @@ def _may_be_misread(context: NodeContext, contract: Contract, span: Span) -> boo
 
 def names_one_thing(question: str) -> bool:
     """Of several things the wrong one may be looked for, and what "he" has is often too small."""
-    named = set(things_in(question)) - {"person", "people"}
-    return len(named) <= 1 and not re.search(DOER, question)
+    return len(besides_people(things_in(question))) <= 1 and not re.search(DOER, question)
+
+
+def besides_people(things: list[str]) -> list[str]:
+    return [one for one in dict.fromkeys(things) if one not in ("person", "people")]
 
 
 def none_found(thing: str, context: NodeContext, contract: Contract, scene: Span) -> Finding:

@@ -12,6 +12,7 @@ from backglance.graph.small.solvers.words import (
     MOST_PARTS,
     fill_most,
     has_kin,
+    is_talk,
     is_told,
     quotation,
     quoting_all,
@@ -61,7 +62,7 @@ def words_first(solver: Solver) -> Solver:
             return quote or other.model_copy(update=doubt)
         # In a talk the passages have had their chance, and a word that matches is luck.
         worded = contract.kind in ("said", "written") and not other.text
-        if worded and not context.request.options and fill_most(topics_in(context, span), span):
+        if worded and not context.request.options and is_talk(context, span):
             other = other.model_copy(update={"guess": True})
         if quote and contract.kind == "look" and not other.text and not other.guess:
             other = describe(context, contract, other.evidence)
@@ -70,7 +71,7 @@ def words_first(solver: Solver) -> Solver:
     return solve
 
 
-def is_about_speech(context: NodeContext, contract: Contract) -> bool:
+def is_about_speech(contract: Contract) -> bool:
     """A bullet "says" things too."""
     return contract.kind == "said" and not asks_for_slides(contract)
 

@@ -12,7 +12,7 @@ from backglance.graph.state import Finding
 from backglance.memory.evidence import Evidence
 from backglance.memory.records import Record, Span
 from backglance.memory.slides import Slide
-from backglance.memory.topics import Topic, topics
+from backglance.memory.topics import Topic
 from backglance.memory.transcript import spoken_in
 from backglance.memory.words import first_few, stretch, terms
 
@@ -71,13 +71,17 @@ def slides_in(context: NodeContext, span: Span) -> list[Slide]:
 
 
 def topics_in(context: NodeContext, span: Span) -> list[Topic]:
-    return [t for t in topics(context.reader.view) if t.start < span.end and t.end > span.start]
+    return [t for t in context.reader.topics if t.start < span.end and t.end > span.start]
 
 
 def fill_most(parts: Sequence[Slide | Topic], span: Span) -> bool:
     """Whether they take up most of the span."""
     lengths = (max(min(one.end, span.end) - max(one.start, span.start), 0) for one in parts)
     return 2 * sum(lengths) > span.end - span.start
+
+
+def is_talk(context: NodeContext, span: Span) -> bool:
+    return fill_most(topics_in(context, span), span)
 
 
 def quoting_all(pieces: list[Evidence]) -> Finding:
