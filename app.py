@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from backglance.errors import InputError
+from backglance.ui.cli.handover import SERVE, hand_over
 from backglance.ui.cli.terminal import guarded
 from backglance.watch.process import tune_process
 
@@ -33,6 +34,9 @@ COMMANDS = {
     "eval": "run a benchmark",
     "train": "teach a model when to call which tool",
 }
+
+# Short, and mostly start-up, so the program hands them to a process that keeps the models loaded.
+WARM_COMMANDS = {"ask", "search", "recap", "transcript", "tracks"}
 
 # The API key has no flag, since other users of a machine can read a command line.
 SETTING_FLAGS: dict[str, dict[str, Any]] = {
@@ -67,11 +71,16 @@ class Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Without `argv` it is the program. With it, the command always runs in this process."""
     tune_process()
-    return guarded(lambda: _run(sys.argv[1:] if argv is None else argv))
+    if argv is None and sys.argv[1:] == [SERVE]:
+        from backglance.ui.cli.warm import WarmProcess
+
+        return WarmProcess(main).serve()
+    return guarded(lambda: _run(sys.argv[1:] if argv is None else argv, program=argv is None))
 
 
-def _run(argv: Sequence[str]) -> int:
+def _run(argv: Sequence[str], program: bool) -> int:
     parser = Parser(
         prog="backglance",
         description="Watch video, remember it, and answer questions with times you can check.",
@@ -87,6 +96,8 @@ def _run(argv: Sequence[str]) -> int:
     args, left = parser.parse_known_args(argv or ["--help"])
     if left:  # argparse takes no more of a list of words once a flag has come between them.
         args = commands.choices[args.command].parse_intermixed_args(argv[1:])
+    if program and args.command in WARM_COMMANDS and (handed := hand_over(argv)) is not None:
+        return handed
     given = {name: getattr(args, f"setting_{name}", None) for name in SETTING_FLAGS}
     code: int = module.run(args, {name: v for name, v in given.items() if v is not None})
     sys.stdout.flush()

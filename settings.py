@@ -64,6 +64,8 @@ class Settings(BaseSettings):
     cooldown: float = Field(default=60, ge=0)
     upload_limit: ByteSize = ByteSize(4 * 10**9)
 
+    # Seconds that the commands' models stay loaded. It bears on no result, so no run records it.
+    keep_warm: float = Field(default=300, ge=0, exclude=True)
     device: Annotated[str, AnyCase, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
     image_embedder: str = "google/siglip-base-patch16-224"
     text_embedder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

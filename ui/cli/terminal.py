@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from backglance.errors import BackglanceError
@@ -19,6 +19,7 @@ from backglance.video.clock import clock
 
 if TYPE_CHECKING:
     from backglance.api import Backglance, Progress, Video
+    from backglance.models.bundle import Models
 
 # Control codes, line breaks, lone surrogates, and the marks that reorder text. Joiners stay,
 # since Persian and emoji need them.
@@ -31,6 +32,8 @@ INTERRUPTED, PIPE_CLOSED = 130, 141  # As a shell reports SIGINT and SIGPIPE.
 
 _writing = threading.RLock()
 _status_shown = False
+# Gives the models for a command's settings. Only the warm process has any to lend.
+lend_models: Callable[[dict[str, Any]], AbstractContextManager[Models | None]] | None = None
 
 
 def plain(text: object) -> str:
@@ -108,7 +111,10 @@ def open_library(overrides: dict[str, Any], *, announce: bool = True) -> Iterato
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
-        with Backglance(on_progress=ProgressDisplay(), **overrides) as library:
+        with (
+            lend_models(overrides) if lend_models else nullcontext() as models,
+            Backglance(models=models, on_progress=ProgressDisplay(), **overrides) as library,
+        ):
             if announce:
                 tell(model_line(library))
             yield library
@@ -150,7 +156,8 @@ def guarded(work: Callable[[], int]) -> int:
         return INTERRUPTED
     except BrokenPipeError:
         # Python flushes stdout once more on its way out, and would complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(nowhere := os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.close(nowhere)
         return PIPE_CLOSED
     except OSError as error:
         tell(f"backglance: {error}")
