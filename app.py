@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from backglance.errors import InputError
-from backglance.ui.cli.handover import SERVE, hand_over
+from backglance.ui.cli.handover import SERVE, dismiss, hand_over
 from backglance.ui.cli.terminal import guarded
 from backglance.watch.process import tune_process
 
@@ -37,6 +37,8 @@ COMMANDS = {
 
 # Short, and mostly start-up, so the program hands them to a process that keeps the models loaded.
 WARM_COMMANDS = {"ask", "search", "recap", "transcript", "tracks"}
+# These load models of their own, and need the RAM that that process holds.
+LONG_COMMANDS = {"chat", "watch", "alert", "serve", "mcp", "eval", "train"}
 
 # The API key has no flag, since other users of a machine can read a command line.
 SETTING_FLAGS: dict[str, dict[str, Any]] = {
@@ -98,6 +100,8 @@ def _run(argv: Sequence[str], program: bool) -> int:
         args = commands.choices[args.command].parse_intermixed_args(argv[1:])
     if program and args.command in WARM_COMMANDS and (handed := hand_over(argv)) is not None:
         return handed
+    if program and args.command in LONG_COMMANDS:
+        dismiss()
     given = {name: getattr(args, f"setting_{name}", None) for name in SETTING_FLAGS}
     code: int = module.run(args, {name: v for name, v in given.items() if v is not None})
     sys.stdout.flush()

@@ -3,7 +3,8 @@
     python tests/benchmarks/against.py OTHER_CHECKOUT VIDEO... [--oasis VIDEO]
 
 The other is a folder named `backglance`. Each has one process and an empty memory, and loads its
-models before it is timed. Only the cold commands, on the first video, include loading.
+models before it is timed. Commands run on the first video: cold, and then after another command,
+which leaves the models loaded where a version can.
 """
 
 import argparse
@@ -74,9 +75,17 @@ def figures(checkout, videos, oasis):
             return subprocess.check_output([sys.executable, *words], env=environment)
 
         took = json.loads(run(__file__, "--measure", home, oasis, *videos).splitlines()[-1])
-        for command, texts in ("search", SOUGHT), ("ask", QUESTIONS[:3]):
-            times = [timed(run, checkout / "app.py", command, videos[0], text) for text in texts]
-            took[f"cold {command}"] = statistics.median(times)
+        # The first command that keeps its models warm is cold itself, and is left out.
+        for name, seconds, first in (
+            ("cold", "0", []),
+            ("later", "20", ["What is the woman holding?"]),
+        ):
+            environment["BACKGLANCE_KEEP_WARM"] = seconds
+            for question in first:
+                run(checkout / "app.py", "ask", videos[0], question)
+            for command, texts in ("search", SOUGHT), ("ask", QUESTIONS[:3]):
+                times = [timed(run, checkout / "app.py", command, videos[0], one) for one in texts]
+                took[f"{name} {command}"] = statistics.median(times)
         return took
 
 

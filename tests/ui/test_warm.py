@@ -129,6 +129,15 @@ def test_real_commands_share_a_process_that_holds_nothing(program, monkeypatch, 
 
 
 @pytest.mark.slow
+def test_a_long_command_ends_it_and_a_light_one_does_not(scripted):
+    first = scripted.worker()
+    assert scripted("list")[0] == 0
+    assert scripted.worker() == first
+    assert scripted("watch", "gone.mp4")[0] == 2
+    soon(lambda: not scripted.left())
+
+
+@pytest.mark.slow
 def test_it_goes_away_by_itself(program):
     Path(".env").write_text("BACKGLANCE_KEEP_WARM=1")
     assert program("search", "gone.mp4", "a van")[0] == 2

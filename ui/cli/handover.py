@@ -46,6 +46,13 @@ def hand_over(argv: Sequence[str]) -> int | None:
         return _wait(link, pid)
 
 
+def dismiss() -> None:
+    """End an idle process, by calling it and hanging up."""
+    if hasattr(socket, "send_fds"):
+        with suppress(OSError), ExitStack() as held, socket.socket(socket.AF_UNIX) as link:
+            link.connect(str(_take_turn(held)))
+
+
 def variables(*, per_command: bool) -> dict[str, str]:
     return {k: v for k, v in os.environ.items() if bool(PER_COMMAND.fullmatch(k)) == per_command}
 
@@ -88,8 +95,8 @@ def _keep_warm() -> str | None:
     return next(filter(None, found), None)
 
 
-def _reach(held: ExitStack) -> tuple[socket.socket, int]:
-    """A line to a process that is free and up to date, and its id. Or else an OSError."""
+def _take_turn(held: ExitStack) -> Path:
+    """The process's address, for this command alone. An OSError if another is using it."""
     import fcntl
 
     base = os.environ.get("XDG_RUNTIME_DIR") or os.environ.get("TMPDIR") or "/tmp"
@@ -98,9 +105,15 @@ def _reach(held: ExitStack) -> tuple[socket.socket, int]:
     found = folder.lstat()
     if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.geteuid() or found.st_mode & 0o077:
         raise PermissionError(f"{folder} is not private")
-    address, wanted = folder / _digest(sys.prefix, PACKAGE), fingerprint()
+    address = folder / _digest(sys.prefix, PACKAGE)
     turn = held.enter_context(address.with_suffix(".lock").open("w"))
     fcntl.flock(turn, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    return address
+
+
+def _reach(held: ExitStack) -> tuple[socket.socket, int]:
+    """A line to a process that is free and up to date, and its id. Or else an OSError."""
+    address, wanted = _take_turn(held), fingerprint()
     for anew in (False, True):
         if anew:
             _start(address)
