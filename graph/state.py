@@ -52,6 +52,7 @@ class Finding(BaseModel):
     text: str = ""  # Empty if a small model's steps only gathered evidence for it to read.
     status: Status = "answered"
     guess: bool = False  # A small model's best answer, for which there is too little support.
+    confirmed: bool = False  # The answer bears out a doubtful reading of the question.
     evidence: list[Evidence] = []
     count: int | None = None
     scores: list[float] | None = None  # One for each option.

@@ -14,6 +14,7 @@ from backglance.memory.words import overlap
 from backglance.prompts import render
 
 SEEDS, SLIDES, POINTS, SIGNS = 10, 5, 6, 8  # What the reranker is given, of any video.
+NEAREST = 2
 LETTERS, SENTENCES = 240, 8  # A passage takes in sentences until it is this long.
 MOST_LETTERS = 1000  # That the judge reads, so that the question after it is never cut off.
 ON_TOPIC = 0.15  # The relevance from which text that is no slide is read for any question.
@@ -59,6 +60,14 @@ def passages(
             fit = written[screen.named(sign.id)].max()
             found.append(Passage(from_record(sign), [], score(fit, sign.text)))
     return sorted(found, key=lambda one: -one.score)
+
+
+def nearest(reader: MemoryReader, question: str, span: Span) -> list[Passage]:
+    """What is said that is most like the question in meaning, in whatever language."""
+    speech = reader.view["speech"]
+    alike, inside = speech.similarity(reader.query(question).meaning), speech.within(span)
+    best = sorted(inside, key=lambda place: -alike[place])[:NEAREST]
+    return [around(speech, speech[place], span) for place in best]
 
 
 def holds_answer(reader: MemoryReader, question: str, text: str) -> float:

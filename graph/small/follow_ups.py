@@ -5,8 +5,9 @@ import re
 import numpy as np
 
 from backglance.graph.contract import Contract
-from backglance.graph.small.grammar import ASKING, SOMEONE, things_in
+from backglance.graph.small.grammar import ASKING, SOMEONE, direct, things_in
 from backglance.graph.small.narrowing import NEXT
+from backglance.graph.small.rules import TALKING
 from backglance.memory.records import Record
 from backglance.memory.scans.occurrences import nth
 from backglance.memory.tracks.matching import read_sought
@@ -19,6 +20,9 @@ REFERS_BACK = (
     r"|\b(?:the \w+|that|this|which) one\b"
 )
 PERSON, THING = r"\b(?:he|she|they|him|them)\b", r"\b(?:it|they|them|that one)\b"
+WHEN_TOLD = (
+    rf"^when (?:\w+ ){{1,3}}(?:(?:that|this|it) (?:{TALKING})|(?:{TALKING}) (?:that|this|it))$"
+)
 # An "it" that stands for nothing.
 DUMMY_IT = (
     r"\bit (?:true|rain|snow|takes?\b|(?:still |very )?(?:dark|light|day|night|sunny|cloudy|foggy"
@@ -27,7 +31,9 @@ DUMMY_IT = (
 
 
 def completed(embedder: TextEmbedder, question: str, last: Contract) -> str:
-    """The last question with a new thing in it, if this one is only "and the van?"."""
+    """The last question's words in one that is only "and the van?" or "when is that said?"."""
+    if re.search(WHEN_TOLD, direct(question)):
+        return f"when do they talk about {last.target}"
     short = re.match(r"(?:(?:and )?(?:what|how) about|and)\b ?(.*?)\W*$", question, re.IGNORECASE)
     if not short or not last.question or re.match(ASKING, short[1], re.IGNORECASE):
         return ""

@@ -37,8 +37,13 @@ TALKING = rf"{SPEAKING}|talk\w*|discuss\w*|(?:comes?|came|brings?|brought) up"
 # A yes or no that turns on a number or on who is who, which finding the thing does not settle.
 QUANTIFIED = (
     r"\b(?<!the )(?:two|three|four|five|six|seven|eight|nine|ten|\d+(?= \w+s\b)|again|twice|once"
-    r"|(?:at |a )?(?:the )?same|all(?! (?:day|night))|every\w*|both|only|alone"
+    r"|(?:at |a )?(?:the )?same|(?<!at )all(?! (?:day|night))|every\w*|both|only|alone"
     r"|(?:more|fewer|less) than)\b"
+)
+# It asks what to do, which no picture shows.
+ADVICE = (
+    r"^(?!.*\b(?:see|seen|spot|notice)\b)"
+    r"(?:can|.*\b(?:should|must|allowed|supposed to|needs?|can (?:i|we)|(?:can|do|will) you))\b"
 )
 PRESENTING = r"open|launch|run|install|click|type|show|introduce|define|cover|discuss|demonstrate"
 QUOTING = r"word|quot|transcri|whisper|shout|answer|repl|announce"
@@ -71,8 +76,9 @@ CUES = {
     "when": rf"^(?:\w+ )?wh\w+ (?:is the )?(?:time(?:stamp)?|moment|point|minute|second|{FILM})\b"
     r"(?! of the (?!video)| is (?:shown|it))|\bin the video\b"
     rf"|^where (?:do|does|did) \w+ (?:{PRESENTING}|(?!say\w* (?:s?he|they|it|we))(?:{TALKING}))",
-    "summary": r"\b(?:happen\w*|going on|went on|about|topics?|points|ideas?|takeaways?|gist|miss"
-    rf"|cover\w*|summary|looking at|we see|in (?:this|the) {FILM})\b|^what is(?: this)?$",
+    "summary": r"^(?!.* (?:next|previous) ).*\b(?:happen\w*|going on|went on|about|topics?|points"
+    r"|ideas?|takeaways?|gist|miss|cover\w*|summary|looking at|we see"
+    rf"|in (?:this|the) {FILM})\b|^what is(?: this)?$",
     "order": r"\b(?:first|last|earlier|later|sooner|before|after|order|sequence|second to)\b",
     "direction": r"\b(?:way|direction|side|left|right|up|down|away|toward|forward|back|head|clock)",
     "count": r"\b(?:number of|total|count|most)|^how m",
@@ -150,14 +156,14 @@ def draft(question: str, read_as: str, span: Span | None = None) -> Contract:
 
 def words_spoken(target: str) -> str | None:
     """What follows the verb in "he says sorry". None if the target is not about speech."""
-    verb = re.search(rf"\b(?:{SPEAKING})\b", target)
-    return target[verb.end() :].strip() if verb else None
+    found = re.search(rf"\bword (.+?) (?:{SPEAKING})$|\b(?:{SPEAKING})\b ?(.*)", target)
+    return (found[1] or found[2]) if found else None
 
 
 def _doubt(kind: str, asked: str) -> str:
     if kind in (*SCANNING, "count") and not terms(re.sub(SOMEONE, "person", asked)):
         return "I could not tell what the question is about."
-    if kind == "exists" and re.search(QUANTIFIED, asked):
+    if kind == "exists" and re.search(QUANTIFIED, asked) and not re.search(ADVICE, asked):
         return "I can tell whether it is there, but not how many or how often."
     return ""
 

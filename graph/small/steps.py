@@ -99,6 +99,7 @@ def _stated(context: NodeContext, contract: Contract, finding: Finding) -> Findi
         contract.partly_recorded or gaps or context.reader.missing
     )
     text, status, scores, notes = finding.text, finding.status, finding.scores, finding.notes
+    doubt = "" if finding.confirmed else contract.doubt
     if options := context.request.options:  # Before any doubt is put into the words.
         declines = "not_found" if status == "unsure" else status
         scores = scores or match(context.models, text, declines, finding.count, options).tolist()
@@ -106,7 +107,7 @@ def _stated(context: NodeContext, contract: Contract, finding: Finding) -> Findi
         text, status = "I could not tell.", "unsure"
     elif status == "not_found" and not whole:
         text, status = f"I could not look everywhere. {text}", "unsure"
-    elif status != "unsure" and (finding.guess or contract.doubt):
+    elif status != "unsure" and (finding.guess or doubt):
         text, status = f"I am not sure, so please check. My best guess: {text}", "unsure"
     elif finding.count and status == "answered" and not whole:
         text = f"At least {finding.count}; I could not look everywhere. {text}"
@@ -114,7 +115,7 @@ def _stated(context: NodeContext, contract: Contract, finding: Finding) -> Findi
         notes = [f"I read the question as “{contract.question}”.", *notes]
     beyond = status == "unsure" and whole and (finding.guess or not finding.notes)
     return Finding(
-        text=f"{contract.doubt} {text}".strip(),
+        text=f"{doubt} {text}".strip(),
         status=status,
         evidence=[piece for piece in finding.evidence if piece in context.shown],
         count=finding.count,

@@ -8,6 +8,11 @@ from backglance.graph.time_range import AROUND
 from backglance.prompts.questions import TimeRange
 
 _SHARES = {"half": 2, "third": 3, "quarter": 4}
+# A range follows a preposition, or is what is to be summed up.
+_DURING = (
+    r"(?:(?:in|during|over|for) |(?<=summari[sz]e )|(?<=sum up )|(?<=recap )|(?<=describe )"
+    r"|(?<=transcribe )|(?:(?<=summary )|(?<=recap )|(?<=gist )|(?<=dr ))of )"
+)
 _OF_FILM = r"(?: of (?:the|this) (?:video|clip|recording|footage)\b|(?! of)\b)"
 
 
@@ -16,12 +21,9 @@ def video_times(question: str) -> tuple[list[TimeRange], str]:
     near = r"(?:at|around|near)(?: about| around| the)?"
     forms: list[tuple[str, Callable[..., TimeRange]]] = [
         (rf"(?:between|from) {RANGE}", lambda a, b: _between(seconds(a, b), seconds(b))),
-        (rf"(?:in|during|over|for) the (?:last|past) ({LENGTH})", lambda n: _ago(seconds(n), 0)),
-        (
-            rf"(?:in|during|for) the first ((?!(?:a )?few){LENGTH})",
-            lambda n: _between(0, seconds(n)),
-        ),
-        (rf"(?:in|during) the ({'|'.join(ORDINALS)}) ({'|'.join(_SHARES)}){_OF_FILM}", _share),
+        (rf"{_DURING}the (?:last|past|final) ({LENGTH})", lambda n: _ago(seconds(n), 0)),
+        (rf"{_DURING}the first ((?!(?:a )?few){LENGTH})", lambda n: _between(0, seconds(n))),
+        (rf"{_DURING}the ({'|'.join(ORDINALS)}) ({'|'.join(_SHARES)}){_OF_FILM}", _share),
         (rf"({LENGTH}) ago", lambda n: _roughly_ago(seconds(n))),
         (
             rf"({POINT}) in(?:to the \w+|(?=\W*$)|(?=,))",

@@ -7,6 +7,7 @@ import pytest
 
 from backglance import Backglance
 from backglance.graph.small.planner import kind_of, understand
+from backglance.graph.small.translation import Translation
 from backglance.models.bundle import Models
 from backglance.settings import load_settings
 from support.fakes import fake_models
@@ -63,7 +64,11 @@ def talk(models, tmp_path_factory):
         ("What does she say about her mother?", "answered", "My mum"),
         ("Does she mention football?", "not_found", "No."),
         ("Does she never mention football?", "not_found", "nothing said"),
-        ("Does she recommend margarine?", "unsure", "not recommend"),
+        ("Does she recommend margarine?", "answered", "not recommend"),
+        ("Should I use margarine?", "answered", "not recommend"),
+        ("Is the flour organic?", "unsure", ""),
+        ("Does she mention yeast at all?", "answered", "Yes."),
+        ("How much does she say the rent is?", "not_found", "nothing said"),
         ("Does anyone say margarine?", "answered", "Yes."),
         ("Does the guest mention a cat?", "answered", "Yes."),
         ("Does the guest mention the oven?", "unsure", ""),
@@ -74,4 +79,13 @@ def talk(models, tmp_path_factory):
 def test_words_are_firm_only_where_they_answer_in_whatever_wording(talk, question, status, words):
     answer = talk.ask(question, quick=True)
     assert answer.status == status and words in answer.text
+    assert "not recommend" not in words or not answer.text.startswith("Yes.")
     assert " never " not in question or not answer.text.startswith("No.")
+
+
+def test_a_doubtful_translation_is_firm_only_if_a_passage_bears_it_out(talk, monkeypatch):
+    for english, status in [("how hot oven", "answered"), ("who oven repair", "unsure")]:
+        doubtful = Translation(english, 0.5)
+        monkeypatch.setattr("backglance.graph.small.planner.translate", lambda *_, t=doubtful: t)
+        answer = talk.ask("Quelle température doit atteindre le four ?", quick=True)
+        assert answer.status == status and ("misread" in answer.text) == (status == "unsure")

@@ -73,6 +73,43 @@ def test_where_he_says_it_is_a_time(video):
     assert [cited.start for cited in answer.citations] == [90]
 
 
+@pytest.mark.parametrize(
+    "question",
+    [
+        "when does he move on to the oven?",
+        "skip to the part about ovens",
+        "when does he reach 230?",
+    ],
+)
+def test_a_speaker_says_what_they_turn_to(video, question):
+    answer = video.ask(question, quick=True)
+    assert (answer.status, answer.citations[0].start) == ("answered", 90)
+
+
+def test_a_follow_up_asks_when_that_was_said(video):
+    video.ask("what must the oven reach?", thread="oven", quick=True)
+    answer = video.ask("when is that mentioned?", thread="oven", quick=True)
+    assert (answer.status, [one.start for one in answer.citations]) == ("answered", [90])
+
+
+def test_the_end_of_a_talk_is_summed_up_or_quoted_alone(video):
+    for question in ["sum up the last 14 seconds", "what does he say at the very end?"]:
+        answer = video.ask(question, quick=True)
+        assert [line for line in BEES + BREAD if line in answer.text] == BREAD[-3:], question
+
+
+def test_no_picture_is_read_for_a_fact_that_a_talk_lacks(video):
+    answer = video.ask("who repaired the oven?", quick=True)
+    assert (answer.status, answer.usage.model_calls) == ("unsure", 0)
+
+
+def test_narration_does_not_count_what_is_in_view(tmp_path):
+    path = story(tmp_path / "a.mp4", cycle(2))
+    write_subtitles(path, ["Last year there were 5 people."])
+    answer = library(profile="small").open(path).ask("how many people are there?", quick=True)
+    assert "Last year" not in answer.text
+
+
 def test_chapters_follow_the_topic_and_quote(video):
     bees, bread = video.recap()
     assert (bees.start, bees.end, bread.start, bread.end) == (0, 60, 60, 120)

@@ -8,7 +8,7 @@ from backglance.graph.contract import Contract
 from backglance.graph.small.grammar import ASKING
 from backglance.graph.small.options import quotes_an_option
 from backglance.graph.small.solvers.looking import best_frames
-from backglance.graph.small.solvers.passages import never_said
+from backglance.graph.small.solvers.passages import unmentioned
 from backglance.graph.small.solvers.presence import none_found, subject_verdict
 from backglance.graph.state import Finding
 from backglance.memory.evidence import Evidence, from_record
@@ -24,11 +24,11 @@ def said(context: NodeContext, contract: Contract, scene: Span) -> Finding:
         lines = [from_record(hit.record) for hit in best_in(reader.view, query, "speech", scene, 3)]
         speech = reader.view["speech"]
         lines = lines or list(map(from_record, speech.records(speech.within(scene)[-3:])))
-    topic = re.search(r"\b(?:about|mention\w*) (?!about)([^?.]+)", contract.question)
-    if lines and topic and not quotes_an_option(context, contract, scene):
+    # Without options, the passages have been judged already.
+    if lines and context.request.options and not quotes_an_option(context, contract, scene):
         span = scene if contract.setting else context.asked_span(contract)
-        if never_said(context, span, topic[1]):
-            return none_found(f"a mention of {topic[1]}", context, contract, scene)
+        if none := unmentioned(context, contract, span):
+            return none
     if lines:
         return Finding(evidence=lines)
     if len(reader.view["screen_text"].within(scene)):  # "What does the sign say?"

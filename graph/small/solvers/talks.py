@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
-from backglance.graph.small.solvers.looking import describe
+from backglance.graph.small.rules import ADVICE
 from backglance.graph.small.solvers.passages import from_passages
 from backglance.graph.small.solvers.slides import asks_for_slides, from_slides
 from backglance.graph.small.solvers.words import (
@@ -32,7 +32,7 @@ from backglance.video.clock import clock
 
 Solver = Callable[[NodeContext, Contract, Span], Finding]
 
-MOST_SENTENCES, MOST_KEYS = 120, 6
+MOST_SENTENCES, MOST_KEYS, AT_AN_END = 120, 6, 3
 SEEN = r"\b(?:colou?r|wear\w*|hold\w*|carry\w*|doing|see|seen|visible|happening|appear\w*)\b"
 
 
@@ -51,12 +51,13 @@ def words_first(solver: Solver) -> Solver:
             context.show(quote.evidence if quote else [])
         if quote and (of_slides or quote.status != "unsure"):
             return quote
-        # A slide fills the picture, so a scan overlooks what is beside it; and a small model
-        # that is left to read one without the answer on it makes the answer up.
-        paged = fill_most(slides_in(context, span), span)
-        if quote and (is_told(contract) or (paged and contract.kind in ("look", "written"))):
+        # A small model that is left to read a picture without the answer on it makes one up.
+        unseen = is_told(contract) or re.search(ADVICE, contract.question)
+        if quote and (unseen or contract.kind in ("look", "written")):
             return quote
         other = solver(context, contract, scene)
+        # A slide fills the picture, so a scan overlooks what is beside it.
+        paged = fill_most(slides_in(context, span), span)
         if other.status == "not_found" and contract.kind != "said" and (quote or paged):
             doubt = {"status": "unsure", "text": f"I could not tell. {other.text}", "count": None}
             return quote or other.model_copy(update=doubt)
@@ -64,8 +65,6 @@ def words_first(solver: Solver) -> Solver:
         worded = contract.kind in ("said", "written") and not other.text
         if worded and not context.request.options and is_talk(context, span):
             other = other.model_copy(update={"guess": True})
-        if quote and contract.kind == "look" and not other.text and not other.guess:
-            other = describe(context, contract, other.evidence)
         return quote if quote and (other.guess or other.status == "unsure") else other
 
     return solve
@@ -81,10 +80,12 @@ def _quote(context: NodeContext, contract: Contract, span: Span) -> Finding | No
     if contract.kind == "summary":
         return _outline(context, span)
     if contract.kind == "said" and not subject:
-        return _all_said(context, span)
+        return _all_said(context, span, contract.ordinal)
     if contract.kind == "said" and (spoken := _by_speaker(context, span, question, subject)):
         return spoken
-    if contract.kind in ("times", "direction") or contract.events or contract.scope == "now":
+    if contract.kind == "direction" or contract.events or contract.scope == "now":
+        return None
+    if contract.kind == "times" and not re.search(ADVICE, question):
         return None
     if contract.kind == "count" and contract.start is not None:  # At a time, it is in the picture.
         return None
@@ -93,10 +94,10 @@ def _quote(context: NodeContext, contract: Contract, span: Span) -> Finding | No
     return from_passages(context, contract, span, subject)
 
 
-def _all_said(context: NodeContext, span: Span) -> Finding | None:
-    lines = spoken_in(context.reader.view, span)
-    if not lines:
+def _all_said(context: NodeContext, span: Span, ordinal: int) -> Finding | None:
+    if not (lines := spoken_in(context.reader.view, span)):
         return None
+    lines = {1: lines[:AT_AN_END], -1: lines[-AT_AN_END:]}.get(ordinal, lines)
     piece = joined(lines[:MOST_SENTENCES])
     rest = f"This is only up to {clock(piece.end)}; `backglance transcript` gives all of it."
     return Finding(
@@ -122,8 +123,9 @@ def _outline(context: NodeContext, span: Span) -> Finding | None:
     if not fill_most(found := topics_in(context, span), span):
         return None
     pieces: list[Evidence] = []
+    few = len(spoken_in(context.reader.view, span)) <= MOST_KEYS
     for topic in found[:: -(-len(found) // MOST_PARTS)]:
-        lines = topic.said if sum(len(one.said) for one in found) <= MOST_KEYS else topic.keys
+        lines = topic.said if few else topic.keys
         keys = [key for key in lines if key.end > span.start and key.start < span.end]
         if topic.slide:  # One that is passed over in silence is only named.
             minor = not topic.said and any(one.said for one in found)

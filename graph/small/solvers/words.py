@@ -7,12 +7,13 @@ from difflib import get_close_matches
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
 from backglance.graph.small.grammar import FILM, ORDINAL
-from backglance.graph.small.rules import TALKING
+from backglance.graph.small.rules import ADVICE, SURFACES, TALKING
 from backglance.graph.state import Finding
 from backglance.memory.evidence import Evidence
 from backglance.memory.records import Record, Span
 from backglance.memory.slides import Slide
 from backglance.memory.topics import Topic
+from backglance.memory.tracks.matching import read_sought
 from backglance.memory.transcript import spoken_in
 from backglance.memory.words import first_few, stretch, terms
 
@@ -20,14 +21,53 @@ MOST_PARTS = 20
 # Words about the asking, which name no subject.
 ASKING = (
     rf"\b(?:{TALKING}|{FILM}|{ORDINAL}|anything|everything|exactly|speaker|lecture\w*|presenter"
-    r"|slides?|bullets?|points?|list|show\w*|read|written|text|words?|give)\b"
+    r"|very|things?|gets?|slides?|bullets?|points?|list|show\w*|read|written|text|words?|give)\b"
 )
+PRINTED = r"\b(?:written|printed|named?(?= on (?:the )?screen))\b"
+IN_VIEW = (
+    r"^(?:(?:is|are|was|were) (?:there (?!going)|(?:s?he|they|the \w+) (?!going)\w+ing\b)"
+    r"|where (?:is|are) the)|\b(?:[io]n (?:the )?(?:picture|frame|shot|background|view|screen))\b"
+)
+WORDY = ("look", "written")
 
 
 def is_told(contract: Contract) -> bool:
     """Whether it asks about what somebody says, which no picture shows."""
     talking = re.search(rf"\b(?:{TALKING})\b", contract.question)
     return contract.kind == "said" or (contract.kind != "written" and bool(talking))
+
+
+def is_shown(contract: Contract) -> bool:
+    """Whether it asks about words on the screen."""
+    surface = re.search(rf"\b(?:{SURFACES})\b", contract.target)
+    return bool(surface or re.search(PRINTED, contract.question))
+
+
+def is_pictured(context: NodeContext, contract: Contract, span: Span) -> bool:
+    """Whether pictures answer it better than words. In a talk, few questions are about them."""
+    question = contract.question
+    if is_told(contract) or re.search(ADVICE, question):
+        return False
+    if contract.kind in WORDY:
+        return bool(re.match(r"where (?:is|are) the", question))
+    seen = re.search(IN_VIEW, question) or is_tracked(contract)
+    return bool(seen) or not is_talk(context, span)
+
+
+def is_garbled(contract: Contract) -> bool:
+    """Whether its translation is doubtful."""
+    return contract.translated and bool(contract.doubt)
+
+
+def is_tracked(contract: Contract) -> bool:
+    return bool(read_sought(contract.subject, []).labels)
+
+
+def is_worded(context: NodeContext, contract: Contract, span: Span) -> bool:
+    """Whether only words are likely to answer it."""
+    if is_told(contract) or contract.kind == "written":
+        return True
+    return not is_pictured(context, contract, span) and is_talk(context, span)
 
 
 def with_setting(contract: Contract) -> str:
