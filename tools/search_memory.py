@@ -15,7 +15,7 @@ def search_memory(
 ) -> Result:
     """Find the best few matches for a short description."""
     span = reader.span(start, end)
-    if "observations" in reader.layers:
+    if set(reader.layers) - {"episodes", "pins"}:
         hits = search(reader.view, reader.query(query), reader.layers, span, HITS)
         said = [hit.record for hit in hits if hit.record.layer == "speech"]
         found = [from_record(hit.record) for hit in hits if hit.record not in said]

@@ -4,6 +4,7 @@ import uuid
 
 import pytest
 
+from backglance.tools.kit import toolkit
 from support.fakes import colours_in
 from support.stories import library, replying, requests_of, story
 
@@ -167,3 +168,15 @@ def test_a_trace_gives_no_percentage_where_the_model_gave_only_a_word(path):
 )
 def test_a_what_question_denies_only_what_it_takes_for_granted(path, question, status):
     assert saying(path, "No", "Stripes").ask(question, quick=True).status == status
+
+
+def test_the_model_is_not_asked_about_alarms_that_its_yes_could_not_raise(video, path):
+    agreeing = saying(path, "Yes")
+    assert agreeing.ask("did anything unusual happen?", quick=True).status == "unsure"
+    assert not [request for request in requests_of(agreeing) if "Is there any" in request.text]
+
+
+def test_memory_is_searched_through_a_reader_of_the_glance_alone(video):
+    (search,) = toolkit(video.reader(), ["search_memory"])
+    _, found = search.func(query="green square")
+    assert 20 <= found.evidence[0].start < 24

@@ -1,7 +1,6 @@
 """Yes or no: are the things there, and is what is said of them true?"""
 
 import re
-from itertools import islice
 
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
@@ -20,6 +19,7 @@ from backglance.graph.small.witnesses import (
     THERE,
     belief,
     log_odds,
+    odds_of,
     presence,
     weigh,
 )
@@ -89,9 +89,10 @@ def _unusual(context: NodeContext, scene: Span) -> Finding:
     """What is unusual is a judgement. What differs from the usual picture can be measured."""
     reader = context.reader
     for thing in ALARMING:
-        if (
-            verdict := weigh(context, thing, islice(sightings(reader, thing, scene), 1))
-        ).odds >= PLAIN:
+        seen = next(sightings(reader, thing, scene))
+        if odds_of(seen, said=1.0) < PLAIN:  # No reply of the model's could make it plain.
+            continue
+        if (verdict := weigh(context, thing, [seen])).odds >= PLAIN:
             text = f"Yes. I see {thing} at {clock(verdict.evidence.moment)}."
             return Finding(text=text, evidence=[verdict.evidence])
     if not (found := departures(reader, scene)):
