@@ -1,4 +1,4 @@
-"""Time each feature on the embedded model, beside the papers' methods, in one run.
+"""Time watching and answering on the embedded model, beside the papers' methods, in one run.
 
     python tests/benchmarks/speed.py REEL_FOLDER [--only PART ...] [--home DIR]
 
@@ -6,32 +6,23 @@ Run it on a quiet machine. It needs ffmpeg, to make the idle and the 1080p foota
 """
 
 import argparse
-import asyncio
 import json
-import os
 import resource
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections import deque
-from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import parse_qs, urlsplit
-
-import httpx
-from mcp import Client, StdioServerParameters
 
 from backglance import Backglance
 from backglance.ui.cli.demo_video import draw_video
 from backglance.watch.process import tune_process
 
-COMMAND = str(Path(sys.executable).with_name("backglance"))
 # On the whole reel, the papers' methods would take hours.
 PRESET_SECONDS = {"oasis": 160, "deltastreamer": 20}
 EVERY, UNIFORM_QUESTIONS = 5, 3
-QUESTION, SOUGHT = "What colour is the car?", "a sailing boat"
+QUESTION = "What colour is the car?"
 
 
 def row(name, figure):
@@ -129,77 +120,8 @@ class Bench:
         ffmpeg("-ss 1045 -t 40", self.reel, "-vf scale=1920:1080,fps=30 -preset ultrafast", path)
         self.watched("40 busy seconds, 1080p30", path)
 
-    def interfaces(self):
-        environment = os.environ | {"BACKGLANCE_HOME": str(self.home)}
 
-        def command(*arguments):
-            line = [COMMAND, *map(str, arguments)]
-            return timed(subprocess.run, line, env=environment, capture_output=True, check=True)[0]
-
-        row("`--help`, `list`", f"{command('--help'):.2f} s, {command('list'):.2f} s")
-        clip = command("clip", self.demo, 2, 8, "-o", self.scratch / "clip.mp4")
-        row("Command line: `clip`", f"{clip:.1f} s")
-        asked = command("ask", self.demo, QUESTION), command("search", self.demo, SOUGHT)
-        times = *asked, command("recap", self.demo)
-        row("Command line, loading included: ask, search, recap", _listed(times))
-
-        video = self.library.open(self.demo)
-        self.library.models.chat.forget_frames()
-        calls = (video.ask, QUESTION), (video.search, SOUGHT), (video.recap,)
-        row("Python: ask, search, recap", _listed(timed(*call)[0] for call in calls))
-        row("Web: ask, search, recap", _listed(self._web(environment, video.source.id)))
-        row("MCP: ask, search, recap", _listed(asyncio.run(self._mcp(environment))))
-
-    def _web(self, environment, source):
-        with _served(environment) as link:
-            (token,) = parse_qs(link.query)["token"]
-            web = httpx.Client(
-                base_url=f"http://{link.netloc}/api/sources/{source}",
-                headers={"Authorization": f"Bearer {token}"},
-                timeout=300,
-                transport=httpx.HTTPTransport(retries=5),
-            )
-            web.post("ask", json={"question": "What colour is the balloon?"})  # Loads the models.
-            replies = (
-                timed(web.post, "ask", json={"question": QUESTION}),
-                timed(web.get, "search", params={"text": SOUGHT}),
-                timed(web.get, "recap"),
-            )
-        return [seconds for seconds, reply in replies if reply.raise_for_status()]
-
-    async def _mcp(self, environment):
-        server = StdioServerParameters(command=COMMAND, args=["mcp"], env=environment)
-        calls = [
-            ("ask", {"question": "What colour is the balloon?"}),  # Loads the models.
-            ("ask", {"question": QUESTION}),
-            ("search", {"text": SOUGHT}),
-            ("recap", {}),
-        ]
-        times = []
-        async with Client(server) as client:
-            for tool, arguments in calls:
-                began = time.perf_counter()
-                result = await client.call_tool(tool, arguments | {"source": str(self.demo)})
-                assert not result.is_error, result
-                times.append(time.perf_counter() - began)
-        return times[1:]
-
-
-@contextmanager
-def _served(environment):
-    line = [COMMAND, "serve", "--port", "0"]
-    with subprocess.Popen(line, env=environment, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield urlsplit(server.stdout.readline().split()[-1])
-        finally:
-            server.terminate()
-
-
-def _listed(times):
-    return ", ".join(f"{seconds:.2f} s" for seconds in times)
-
-
-PARTS = ("watching", "answering", "idle", "large", "interfaces")
+PARTS = ("watching", "answering", "idle", "large")
 
 if __name__ == "__main__":
     tune_process()
