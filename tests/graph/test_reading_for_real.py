@@ -66,6 +66,7 @@ def talk(models, tmp_path_factory):
         ("Does she never mention football?", "not_found", "nothing said"),
         ("Does she recommend margarine?", "answered", "not recommend"),
         ("Should I use margarine?", "answered", "not recommend"),
+        ("Explain the oven", "answered", "230 degrees"),
         ("Is the flour organic?", "unsure", ""),
         ("Does she mention yeast at all?", "answered", "Yes."),
         ("How much does she say the rent is?", "not_found", "nothing said"),

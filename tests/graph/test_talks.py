@@ -86,6 +86,15 @@ def test_a_speaker_says_what_they_turn_to(video, question):
     assert (answer.status, answer.citations[0].start) == ("answered", 90)
 
 
+def test_a_subject_is_reached_after_it_is_announced(tmp_path):
+    path = story(tmp_path / "a.mp4", cycle(3))
+    write_subtitles(path, ["Today is about hives.", "Bees come first.", "Hives are wooden."])
+    video = library(profile="small").open(path)
+    for verb, starts in [("explain", [10, 0]), ("mention", [0, 10])]:
+        answer = video.ask(f"when does he {verb} hives?", quick=True)
+        assert [one.start for one in answer.citations] == starts
+
+
 def test_a_follow_up_asks_when_that_was_said(video):
     video.ask("what must the oven reach?", thread="oven", quick=True)
     answer = video.ask("when is that mentioned?", thread="oven", quick=True)

@@ -8,7 +8,7 @@ from operator import itemgetter
 from backglance.graph.amounts import NUMBERS
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
-from backglance.graph.small.grammar import ORDINAL, is_yes_or_no
+from backglance.graph.small.grammar import FILM, ORDINAL, is_yes_or_no
 from backglance.graph.small.rules import PRESENTING, REPORTED, TALKING
 from backglance.graph.small.solvers.words import (
     ASKING,
@@ -63,6 +63,8 @@ DOING = (
     r"(?P<turns>(?:starts?|begins?|moves?|gets?|turns?|switch|go (?:over|through)|list|what happens"
     r"|the \w+ (?=about|on))\b ?(?:(?:on|onto|to|into|with|about) )*)?(?P<what>.+)"
 )
+# A talk names its subjects before it comes to them.
+ANNOUNCING = rf"\b(?:today|later|in this (?:{FILM}|lecture|talk)|(?:we|i)(?:'ll| will))\b"
 NUMBER = rf"\b(?:\d+|{'|'.join(NUMBERS)}|hundred|thousand|couple|dozen|few|single|pair)\b"
 # It asks whether a topic or a few words come up, and not whether something is claimed.
 TOUCHING = (
@@ -95,6 +97,8 @@ def from_passages(
         if not moment:
             return _affirmed(question, quoting_all(merged(mentions)))
         lines = [from_record(one.lines[0]) for one in mentions]
+        if not contract.ordinal and not re.search(r"\b(?:mention|say|said)", question):
+            lines.sort(key=lambda line: bool(re.search(ANNOUNCING, line.text.lower())))
         picked = nth(lines, contract.ordinal) if contract.ordinal not in (0, 1) else None
         return quoting_all([picked] if picked else lines)
     if (doing and not topic) or not (ranked := _ranked(context, contract, span)):

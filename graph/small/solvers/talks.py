@@ -77,7 +77,7 @@ def is_about_speech(contract: Contract) -> bool:
 
 def _quote(context: NodeContext, contract: Contract, span: Span) -> Finding | None:
     question, subject = with_setting(contract), talked_of(contract.target)
-    if contract.kind == "summary":
+    if contract.kind == "summary" and not (subject and question.startswith(("explain", "define"))):
         return _outline(context, span)
     if contract.kind == "said" and not subject:
         return _all_said(context, span, contract.ordinal)
