@@ -107,6 +107,12 @@ def test_the_end_of_a_talk_is_summed_up_or_quoted_alone(video):
         assert [line for line in BEES + BREAD if line in answer.text] == BREAD[-3:], question
 
 
+def test_a_summary_keeps_to_its_side_of_the_event_that_it_names(video):
+    after = video.ask("what happened after the oven?", quick=True)
+    assert [line for line in BEES + BREAD if line in after.text] == BREAD[7:]
+    assert video.ask("what happened after the car left?", quick=True).status != "answered"
+
+
 def test_no_picture_is_read_for_a_fact_that_a_talk_lacks(video):
     answer = video.ask("who repaired the oven?", quick=True)
     assert (answer.status, answer.usage.model_calls) == ("unsure", 0)

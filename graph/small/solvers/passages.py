@@ -93,7 +93,7 @@ def from_passages(
         subject, topic = talked_of(doing["what"]), doing["what"] if doing["turns"] else ""
     own = spoken_by(context, span, question)
     literal = (topical or doing) and not is_garbled(contract)
-    if literal and (mentions := _mentions(context, span, subject, own)):
+    if literal and (mentions := sentences_on(context, span, subject, own)):
         if not moment:
             return _affirmed(question, quoting_all(merged(mentions)))
         lines = [from_record(one.lines[0]) for one in mentions]
@@ -287,7 +287,7 @@ def _key_line(context: NodeContext, question: str, passage: Passage) -> Evidence
     return from_record(passage.lines[fits.index(max(fits))])
 
 
-def _mentions(
+def sentences_on(
     context: NodeContext, span: Span, subject: list[str], own: list[Record]
 ) -> list[Passage]:
     """Each sentence with all of the subject's words, and the one that follows on from it."""

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
 from backglance.graph.small.rules import ADVICE
-from backglance.graph.small.solvers.passages import from_passages
+from backglance.graph.small.solvers.passages import from_passages, sentences_on
 from backglance.graph.small.solvers.slides import asks_for_slides, from_slides
 from backglance.graph.small.solvers.words import (
     MOST_PARTS,
@@ -78,7 +78,8 @@ def is_about_speech(contract: Contract) -> bool:
 def _quote(context: NodeContext, contract: Contract, span: Span) -> Finding | None:
     question, subject = with_setting(contract), talked_of(contract.target)
     if contract.kind == "summary" and not (subject and question.startswith(("explain", "define"))):
-        return _outline(context, span)
+        part = _beside_anchor(context, contract, span) if contract.anchor else span
+        return _outline(context, part) if part else None
     if contract.kind == "said" and not subject:
         return _all_said(context, span, contract.ordinal)
     if contract.kind == "said" and (spoken := _by_speaker(context, span, question, subject)):
@@ -92,6 +93,17 @@ def _quote(context: NodeContext, contract: Contract, span: Span) -> Finding | No
     if contract.kind != "said" and re.search(SEEN, question):
         return None
     return from_passages(context, contract, span, subject)
+
+
+def _beside_anchor(context: NodeContext, contract: Contract, span: Span) -> Span | None:
+    """What comes after, or before, the first sentence that names the event."""
+    found = sentences_on(context, span, talked_of(contract.anchor), [])
+    if not found or contract.relation == "during":
+        return None
+    line = found[0].lines[0]
+    return (
+        Span(line.end, span.end) if contract.relation == "after" else Span(span.start, line.start)
+    )
 
 
 def _all_said(context: NodeContext, span: Span, ordinal: int) -> Finding | None:
