@@ -14,6 +14,8 @@ _DURING = (
     r"|(?<=transcribe )|(?:(?<=summary )|(?<=recap )|(?<=gist )|(?<=dr ))of )"
 )
 _OF_FILM = r"(?: of (?:the|this) (?:video|clip|recording|footage)\b|(?! of)\b)"
+_UP_TO = r"(?:up to|to|and|until|till)"
+_START, _END = (rf"the (?:very )?(?:{edge}){_OF_FILM}" for edge in ("start|beginning", "end"))
 
 
 def video_times(question: str) -> tuple[list[TimeRange], str]:
@@ -21,6 +23,11 @@ def video_times(question: str) -> tuple[list[TimeRange], str]:
     near = r"(?:at|around|near)(?: about| around| the)?"
     forms: list[tuple[str, Callable[..., TimeRange]]] = [
         (rf"(?:between|from) {RANGE}", lambda a, b: _between(seconds(a, b), seconds(b))),
+        (
+            rf"(?:between|from) ({POINT})(?: {_UP_TO} {_END}| onwards?| on(?=\W*$|,))",
+            lambda t: _between(seconds(t), None),
+        ),
+        (rf"(?:between|from) {_START} {_UP_TO} ({POINT})", lambda t: _between(None, seconds(t))),
         (rf"{_DURING}the (?:last|past|final) ({LENGTH})", lambda n: _ago(seconds(n), 0)),
         (rf"{_DURING}the first ((?!(?:a )?few){LENGTH})", lambda n: _between(0, seconds(n))),
         (rf"{_DURING}the ({'|'.join(ORDINALS)}) ({'|'.join(_SHARES)}){_OF_FILM}", _share),

@@ -113,6 +113,31 @@ def test_a_summary_keeps_to_its_side_of_the_event_that_it_names(video):
     assert video.ask("what happened after the car left?", quick=True).status != "answered"
 
 
+def test_a_summary_of_one_part_is_not_that_of_the_whole(video):
+    part = video.ask("sum up the part about the oven", quick=True)
+    assert [line for line in BEES + BREAD if line in part.text] == BREAD[6:8]
+    assert video.ask("sum up the steps for brewing", quick=True).status == "unsure"
+
+
+@pytest.mark.parametrize(
+    ("asked", "lines"),
+    [
+        ("from 1:46 to the end", BREAD[-3:]),
+        ("from 1:46 onwards", BREAD[-3:]),
+        ("between the start of the video and 0:09", BEES[:2]),
+    ],
+)
+def test_a_range_may_run_to_either_end(video, asked, lines):
+    answer = video.ask(f"What is said {asked}?", quick=True)
+    assert [line for line in BEES + BREAD if line in answer.text] == lines
+
+
+def test_a_number_in_the_question_casts_no_doubt_on_a_quote(video, monkeypatch):
+    monkeypatch.setattr(Judge, "odds", lambda *_: 8.0)
+    answer = video.ask("does the oven reach 230 degrees?", quick=True)
+    assert answer.status == "answered" and BREAD[6] in answer.text
+
+
 def test_no_picture_is_read_for_a_fact_that_a_talk_lacks(video):
     answer = video.ask("who repaired the oven?", quick=True)
     assert (answer.status, answer.usage.model_calls) == ("unsure", 0)

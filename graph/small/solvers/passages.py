@@ -112,7 +112,9 @@ def from_passages(
     if _overlooks(contract, found, own):
         return _doubtful(CLOSEST, found.evidence[0])
     heard = found.evidence[0].kind == "speech" and bool(topic or not timed)  # By the judge.
-    return found.model_copy(update={"confirmed": is_garbled(contract) and heard})
+    # The doubt of a yes or no is that pictures cannot count, which does not touch a quote.
+    settled = is_garbled(contract) or contract.kind == "exists"
+    return found.model_copy(update={"confirmed": heard and settled})
 
 
 def _overlooks(contract: Contract, found: Finding, own: list[Record]) -> bool:

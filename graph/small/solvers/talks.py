@@ -24,7 +24,7 @@ from backglance.graph.small.solvers.words import (
 )
 from backglance.graph.state import Finding
 from backglance.memory.evidence import Evidence, from_record
-from backglance.memory.passages import joined, of_slide
+from backglance.memory.passages import joined, merged, of_slide
 from backglance.memory.records import Span
 from backglance.memory.transcript import spoken_in
 from backglance.memory.words import terms
@@ -33,6 +33,7 @@ from backglance.video.clock import clock
 Solver = Callable[[NodeContext, Contract, Span], Finding]
 
 MOST_SENTENCES, MOST_KEYS, AT_AN_END = 120, 6, 3
+PART = r"\b(?:steps|part|section|bit|says?|said) (?:for|on|about|to) (.+)"
 SEEN = r"\b(?:colou?r|wear\w*|hold\w*|carry\w*|doing|see|seen|visible|happening|appear\w*)\b"
 
 
@@ -78,8 +79,7 @@ def is_about_speech(contract: Contract) -> bool:
 def _quote(context: NodeContext, contract: Contract, span: Span) -> Finding | None:
     question, subject = with_setting(contract), talked_of(contract.target)
     if contract.kind == "summary" and not (subject and question.startswith(("explain", "define"))):
-        part = _beside_anchor(context, contract, span) if contract.anchor else span
-        return _outline(context, part) if part else None
+        return _summary(context, contract, span)
     if contract.kind == "said" and not subject:
         return _all_said(context, span, contract.ordinal)
     if contract.kind == "said" and (spoken := _by_speaker(context, span, question, subject)):
@@ -93,6 +93,17 @@ def _quote(context: NodeContext, contract: Contract, span: Span) -> Finding | No
     if contract.kind != "said" and re.search(SEEN, question):
         return None
     return from_passages(context, contract, span, subject)
+
+
+def _summary(context: NodeContext, contract: Contract, span: Span) -> Finding | None:
+    """The outline of the whole is no answer about one part of it."""
+    if (named := re.search(PART, contract.question)) and (topic := talked_of(named[1])):
+        if found := sentences_on(context, span, topic, []):
+            return quoting_all(merged(found))
+        outline = _outline(context, span)
+        return outline and outline.model_copy(update={"guess": True})
+    part = _beside_anchor(context, contract, span) if contract.anchor else span
+    return _outline(context, part) if part else None
 
 
 def _beside_anchor(context: NodeContext, contract: Contract, span: Span) -> Span | None:
