@@ -116,7 +116,8 @@ def test_a_summary_keeps_to_its_side_of_the_event_that_it_names(video):
 def test_a_summary_of_one_part_is_not_that_of_the_whole(video):
     part = video.ask("sum up the part about the oven", quick=True)
     assert [line for line in BEES + BREAD if line in part.text] == BREAD[6:8]
-    assert video.ask("sum up the steps for brewing", quick=True).status == "unsure"
+    for asked in "sum up the part about brewing", "summarize the steps she gives for the dough":
+        assert video.ask(asked, quick=True).status == "unsure"
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,12 @@ from backglance.video.clock import clock
 Solver = Callable[[NodeContext, Contract, Span], Finding]
 
 MOST_SENTENCES, MOST_KEYS, AT_AN_END = 120, 6, 3
-PART = r"\b(?:steps|part|section|bit|says?|said) (?:for|on|about|to) (.+)"
+PART = r"\b(?:part|section|bit|says?|said) (?:on|about) (.+)"
+# Any other word of a request for a summary, if the talk uses it too, names a part of the talk.
+OF_THE_WHOLE = set(
+    terms("""summary summarize summarise sum recap overview describe main key idea topic cover
+    happen whole short brief quick sentence course class lesson meeting tutorial today""")
+)
 SEEN = r"\b(?:colou?r|wear\w*|hold\w*|carry\w*|doing|see|seen|visible|happening|appear\w*)\b"
 
 
@@ -97,13 +102,16 @@ def _quote(context: NodeContext, contract: Contract, span: Span) -> Finding | No
 
 def _summary(context: NodeContext, contract: Contract, span: Span) -> Finding | None:
     """The outline of the whole is no answer about one part of it."""
-    if (named := re.search(PART, contract.question)) and (topic := talked_of(named[1])):
-        if found := sentences_on(context, span, topic, []):
-            return quoting_all(merged(found))
-        outline = _outline(context, span)
-        return outline and outline.model_copy(update={"guess": True})
+    named = re.search(PART, contract.question)
+    if named and (found := sentences_on(context, span, talked_of(named[1]), [])):
+        return quoting_all(merged(found))
     part = _beside_anchor(context, contract, span) if contract.anchor else span
-    return _outline(context, part) if part else None
+    if not part or not (outline := _outline(context, part)):
+        return None
+    own = set(talked_of(contract.target)) - OF_THE_WHOLE - set(terms(contract.anchor))
+    heard = (terms(line.text) for line in spoken_in(context.reader.view, part))
+    narrower = (named and talked_of(named[1])) or any(map(own.intersection, heard))
+    return outline.model_copy(update={"guess": bool(narrower)})
 
 
 def _beside_anchor(context: NodeContext, contract: Contract, span: Span) -> Span | None:
