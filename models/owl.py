@@ -37,7 +37,7 @@ class Owl:
     ) -> list[tuple[int, Box, float]]:
         """The best prompt, the box and the score of each patch that passes the threshold."""
         side, size = self._side, self._size
-        kept = np.ones(_grid(image.shape, side), bool) if where is None else _patches(where, side)
+        kept = np.ones((side, side), bool) if where is None else _patches(where, side)
         rows, columns = np.nonzero(kept)
         high, wide = kept.shape
         tiles = resize(image, wide * size, high * size).reshape(high, size, wide, size, 3)
@@ -57,16 +57,11 @@ class Owl:
         return self._texts(ids=as_inputs([self._tokenizer.encode(prompt)])["ids"])[0]
 
 
-def _grid(shape: tuple[int, ...], longest: int) -> tuple[int, int]:
-    """Rows and columns of square patches. A wide picture stretched to a square only costs more."""
-    high, wide = (max(round(longest * edge / max(shape[:2])), 1) for edge in shape[:2])
-    return high, wide
-
-
 def _patches(where: Mask, side: int) -> Mask:
     """The finest grid on which the mask touches few enough patches, so small things gain."""
+    height, width = where.shape
     for longest in range(side, 0, -2):
-        high, wide = _grid(where.shape, longest)
+        wide, high = (max(round(longest * edge / max(where.shape)), 1) for edge in (width, height))
         shares = cv2.resize(where.astype(np.float32), (wide, high), interpolation=cv2.INTER_AREA)
         if (kept := shares > 0).sum() <= 0.8 * PATCHES:
             break

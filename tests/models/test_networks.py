@@ -51,17 +51,6 @@ def test_eight_bits_find_the_same_box(both):
     assert exported == pytest.approx(full, abs=0.05)
 
 
-@pytest.mark.parametrize(
-    ("high", "wide", "patches"), [(360, 640, 336), (640, 360, 336), (99, 99, 576)]
-)
-def test_the_detector_pays_for_no_stretching_and_still_places_its_box(high, wide, patches):
-    image = np.full((high, wide, 3), 255, np.uint8)
-    image[high // 2 : high * 9 // 10, wide // 2 : wide * 9 // 10] = 255, 0, 0
-    found = Owl(DEFAULTS.detector).detect(image, ["a photo of a red rectangle"], 0.0)
-    assert len(found) == patches
-    assert max(found, key=lambda one: one[2])[1] == pytest.approx((0.5, 0.5, 0.9, 0.9), abs=0.03)
-
-
 def test_a_vector_does_not_depend_on_what_shares_its_batch():
     alone = TextEmbedder(DEFAULTS.text_embedder).texts(["a red car"])
     together = TextEmbedder(DEFAULTS.text_embedder).texts(["a red car", "a blue sky", *TEXTS])
