@@ -139,5 +139,5 @@ def reusing(kept: Kept, settings: Settings) -> Iterator[Models]:
 def _origin(setting: str | Path | None) -> object:
     """A setting that names a folder stands for the files that are in it now."""
     folder = setting and os.path.expanduser(setting)  # noqa: PTH111  It passes over a bad "~name".
-    files = Path(folder).absolute().glob("*") if folder else ()
+    files = Path(folder).absolute().glob("*") if folder and Path(folder).is_dir() else ()
     return setting, sorted((file, file.stat().st_ctime_ns) for file in files if file.is_file())

@@ -69,7 +69,7 @@ def talk(models, tmp_path_factory):
         ("Explain the oven", "answered", "230 degrees"),
         ("Is the flour organic?", "unsure", ""),
         ("Does she mention yeast at all?", "answered", "Yes."),
-        ("How much does she say the rent is?", "not_found", "nothing said"),
+        ("How much does she say the rent is?", "unsure", ""),
         ("Does anyone say margarine?", "answered", "Yes."),
         ("Does the guest mention a cat?", "answered", "Yes."),
         ("Does the guest mention the oven?", "unsure", ""),

@@ -78,7 +78,6 @@ def test_where_he_says_it_is_a_time(video):
     [
         "when does he move on to the oven?",
         "skip to the part about ovens",
-        "when does he reach 230?",
     ],
 )
 def test_a_speaker_says_what_they_turn_to(video, question):
@@ -93,6 +92,19 @@ def test_a_subject_is_reached_after_it_is_announced(tmp_path):
     for verb, starts in [("explain", [10, 0]), ("mention", [0, 10])]:
         answer = video.ask(f"when does he {verb} hives?", quick=True)
         assert [one.start for one in answer.citations] == starts
+
+
+def test_words_that_only_name_a_deed_do_not_time_it(tmp_path):
+    path = story(tmp_path / "talk.mp4", cycle(20))
+    write_subtitles(path, [*BEES, *BREAD[:-1], "Next time we will start on wasps."])
+    video = library(profile="small").open(path)
+    for question in ["when does he get the yeast?", "when does he move on to wasps?"]:
+        assert video.ask(question, quick=True).status == "unsure", question
+
+
+def test_a_word_for_the_kind_of_answer_need_not_be_heard(video, monkeypatch):
+    monkeypatch.setattr(Judge, "odds", lambda *_: -8.0)
+    assert video.ask("what does she say her workplace is?", quick=True).status == "unsure"
 
 
 def test_a_follow_up_asks_when_that_was_said(video):

@@ -293,3 +293,14 @@ def test_models_are_kept_until_their_settings_or_files_change():
     assert lent()[2] is not first[2]
     assert same(lent(), lent(device="cpu")) == [False] * 4
     lent()  # The device holds for the whole process.
+
+
+def test_models_are_reused_from_a_folder_that_is_gone(tmp_path, monkeypatch):
+    settings, kept = load_settings(), {}
+    (gone := tmp_path / "gone").mkdir()
+    monkeypatch.chdir(gone)
+    gone.rmdir()
+    with reusing(kept, settings) as first:
+        judge = first.judge
+    with reusing(kept, settings) as second:
+        assert second.judge is judge

@@ -9,10 +9,11 @@ from backglance.graph.amounts import NUMBERS
 from backglance.graph.context import NodeContext
 from backglance.graph.contract import Contract
 from backglance.graph.small.grammar import FILM, ORDINAL, is_yes_or_no
-from backglance.graph.small.rules import PRESENTING, REPORTED, TALKING
+from backglance.graph.small.rules import PRESENTING, TALKING
 from backglance.graph.small.solvers.words import (
     ASKING,
     WORDY,
+    fill_most,
     has_kin,
     is_garbled,
     is_pictured,
@@ -60,11 +61,13 @@ CLOSEST = "I found no clear answer. The closest:"
 DOING = (
     r"(?:.*?\b(?:do|does|did) (?:s?he|they|the (?:speaker|teacher|lecturer|presenter)) "
     r"|(?:jump|skip|go|take me)(?: ahead)? to (?=the \w+ (?:about|on) |wh)(?:where \w+ )?)"
-    r"(?P<turns>(?:starts?|begins?|moves?|gets?|turns?|switch|go (?:over|through)|list|what happens"
+    r"(?P<turns>(?:(?:start|begin|move|get|turn|switch)s?(?= (?:on ?to|to|into|with)\b)"
+    r"|(?:start|begin)s?(?= on)|go (?:over|through)|list|what happens"
     r"|the \w+ (?=about|on))\b ?(?:(?:on|onto|to|into|with|about) )*)?(?P<what>.+)"
 )
 # A talk names its subjects before it comes to them.
 ANNOUNCING = rf"\b(?:today|later|in this (?:{FILM}|lecture|talk)|(?:we|i)(?:'ll| will))\b"
+NOT_HERE = rf"{NEGATION}|\bnext (?:time|week|lesson|lecture|{FILM})\b"
 NUMBER = rf"\b(?:\d+|{'|'.join(NUMBERS)}|hundred|thousand|couple|dozen|few|single|pair)\b"
 # It asks whether a topic or a few words come up, and not whether something is claimed.
 TOUCHING = (
@@ -99,6 +102,13 @@ def from_passages(
         lines = [from_record(one.lines[0]) for one in mentions]
         if not contract.ordinal and not re.search(r"\b(?:mention|say|said)", question):
             lines.sort(key=lambda line: bool(re.search(ANNOUNCING, line.text.lower())))
+        if doing:
+            # Only on a shared screen is a thing done just as it is spoken of.
+            sure = doing["turns"] or fill_most(slides_in(context, span), span)
+            done = [line for line in lines if not re.search(NOT_HERE, line.text.lower())]
+            if not (sure and done):
+                return _doubtful(CLOSEST, (done or lines)[0])
+            lines = done
         picked = nth(lines, contract.ordinal) if contract.ordinal not in (0, 1) else None
         return quoting_all([picked] if picked else lines)
     if (doing and not topic) or not (ranked := _ranked(context, contract, span)):
@@ -175,9 +185,6 @@ def _judged(
         return _affirmed(question, found) if odds >= CLEAR and is_told(contract) else found
     if whether and ranked[0].score >= RELATED:
         return _bearing(ranked[0])
-    reported = re.search(REPORTED, question) and not is_shown(contract)
-    if reported and (none := _denial(context, contract, span, judged)):
-        return none
     return _closest(context, contract, span, best if odds > LACKS else ranked[0])
 
 
@@ -213,10 +220,10 @@ def unmentioned(context: NodeContext, contract: Contract, span: Span) -> Finding
 
 
 def _denial(
-    context: NodeContext, contract: Contract, span: Span, judged: list[Judged], topic: str = ""
+    context: NodeContext, contract: Contract, span: Span, judged: list[Judged], topic: str
 ) -> Finding | None:
     """It needs all to agree: the judge, a word that is never heard, and no line like it."""
-    speech, subject = context.reader.view["speech"], re.sub(ASKING, "", topic or contract.target)
+    speech, subject = context.reader.view["speech"], re.sub(ASKING, "", topic)
     # Among many passages, one gets middling odds by chance.
     doubts = (odds > (LACKS if n < LIKELIEST else HOLDS) for n, (odds, _) in enumerate(judged))
     if any(doubts) or not len(places := speech.within(span)):
