@@ -75,17 +75,18 @@ def figures(checkout, videos, oasis):
             return subprocess.check_output([sys.executable, *words], env=environment)
 
         took = json.loads(run(__file__, "--measure", home, oasis, *videos).splitlines()[-1])
-        # The first command that keeps its models warm is cold itself, and is left out.
-        for name, seconds, first in (
-            ("cold", "0", []),
-            ("later", "20", ["What is the woman holding?"]),
-        ):
-            environment["BACKGLANCE_KEEP_WARM"] = seconds
-            for question in first:
-                run(checkout / "app.py", "ask", videos[0], question)
+
+        def time_commands(name):
             for command, texts in ("search", SOUGHT), ("ask", QUESTIONS[:3]):
                 times = [timed(run, checkout / "app.py", command, videos[0], one) for one in texts]
                 took[f"{name} {command}"] = statistics.median(times)
+
+        environment["BACKGLANCE_KEEP_WARM"] = "0"
+        time_commands("cold")
+        # The first command that keeps its models warm is cold itself, and is left out.
+        environment["BACKGLANCE_KEEP_WARM"] = "20"
+        run(checkout / "app.py", "ask", videos[0], "What is the woman holding?")
+        time_commands("later")
         return took
 
 

@@ -10,10 +10,11 @@ from backglance.graph.small.solvers.passages import from_passages, sentences_on
 from backglance.graph.small.solvers.slides import asks_for_slides, from_slides
 from backglance.graph.small.solvers.words import (
     MOST_PARTS,
+    WORDY,
     fill_most,
     has_kin,
     is_talk,
-    is_told,
+    is_unseeable,
     quotation,
     quoting_all,
     slides_in,
@@ -58,8 +59,7 @@ def words_first(solver: Solver) -> Solver:
         if quote and (of_slides or quote.status != "unsure"):
             return quote
         # A small model that is left to read a picture without the answer on it makes one up.
-        unseen = is_told(contract) or re.search(ADVICE, contract.question)
-        if quote and (unseen or contract.kind in ("look", "written")):
+        if quote and (is_unseeable(contract) or contract.kind in WORDY):
             return quote
         other = solver(context, contract, scene)
         # A slide fills the picture, so a scan overlooks what is beside it.
@@ -103,21 +103,23 @@ def _quote(context: NodeContext, contract: Contract, span: Span) -> Finding | No
 def _summary(context: NodeContext, contract: Contract, span: Span) -> Finding | None:
     """The outline of the whole is no answer about one part of it."""
     named = re.search(PART, contract.question)
-    if named and (found := sentences_on(context, span, talked_of(named[1]), [])):
+    topic = talked_of(named[1]) if named else []
+    if found := sentences_on(context, span, topic, []):
         return quoting_all(merged(found))
     part = _beside_anchor(context, contract, span) if contract.anchor else span
     if not part or not (outline := _outline(context, part)):
         return None
     own = set(talked_of(contract.target)) - OF_THE_WHOLE - set(terms(contract.anchor))
     heard = (terms(line.text) for line in spoken_in(context.reader.view, part))
-    narrower = (named and talked_of(named[1])) or any(map(own.intersection, heard))
-    return outline.model_copy(update={"guess": bool(narrower)})
+    narrower = bool(topic) or any(map(own.intersection, heard))
+    return outline.model_copy(update={"guess": narrower})
 
 
 def _beside_anchor(context: NodeContext, contract: Contract, span: Span) -> Span | None:
     """What comes after, or before, the first sentence that names the event."""
-    found = sentences_on(context, span, talked_of(contract.anchor), [])
-    if not found or contract.relation == "during":
+    if contract.relation == "during":
+        return None
+    if not (found := sentences_on(context, span, talked_of(contract.anchor), [])):
         return None
     line = found[0].lines[0]
     return (

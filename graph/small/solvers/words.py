@@ -37,6 +37,11 @@ def is_told(contract: Contract) -> bool:
     return contract.kind == "said" or (contract.kind != "written" and bool(talking))
 
 
+def is_unseeable(contract: Contract) -> bool:
+    """Whether it asks what is said, or what to do. No picture shows either."""
+    return is_told(contract) or bool(re.search(ADVICE, contract.question))
+
+
 def is_shown(contract: Contract) -> bool:
     """Whether it asks about words on the screen."""
     surface = re.search(rf"\b(?:{SURFACES})\b", contract.target)
@@ -46,7 +51,7 @@ def is_shown(contract: Contract) -> bool:
 def is_pictured(context: NodeContext, contract: Contract, span: Span) -> bool:
     """Whether pictures answer it better than words. In a talk, few questions are about them."""
     question = contract.question
-    if is_told(contract) or re.search(ADVICE, question):
+    if is_unseeable(contract):
         return False
     if contract.kind in WORDY:
         return bool(re.match(r"where (?:is|are) the", question))
